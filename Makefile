@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench requirements
+
+# Options for `jobhost serve` go in ARGS, as in: make run ARGS="--bind 127.0.0.1:9000"
+run: .venv/.installed
+	@exec $(BIN)/jobhost serve $$($(BIN)/python -c "$(TRIAL_WITHOUT_RELAY)" 2>/dev/null) $(ARGS)
+
+TRIAL_WITHOUT_RELAY := from jobhost.settings import Settings; print('' if Settings.load({}).smtp_url else '--trial')
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --all-extras
+
+requirements: .venv/.installed-dev
+	$(PIN) -o requirements.txt
+	$(PIN) --group dev --constraint requirements.txt -o requirements-dev.txt
+
+.venv/.installed: requirements.txt pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[postgres]'
+	@touch $@
+
+.venv/.installed-dev: requirements-dev.txt .venv/.installed
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	@touch $@
+
+.venv/.installed-bench: benchmarks/requirements.txt .venv/.installed-dev
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt -r benchmarks/requirements.txt
+	@touch $@

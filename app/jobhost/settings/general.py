@@ -1,0 +1,98 @@
+import os
+import re
+import secrets
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+from zoneinfo import ZoneInfo
+
+import tzlocal
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from tzlocal.windows_tz import win_tz
+
+PREFIX = "JOBHOST_"
+ENV_FILE = ".env"
+ENV_FILE_ENCODING = "utf-8-sig"
+
+T = TypeVar("T")
+
+
+def _split_commas(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def find_zone(name: str | ZoneInfo) -> ZoneInfo:
+    """A time zone by its IANA or Windows name."""
+    if isinstance(name, ZoneInfo):
+        return name
+    try:
+        return ZoneInfo(win_tz.get(name, name))
+    except (KeyError, ValueError, OSError, TypeError):
+        raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris") from None
+
+
+CommaSeparated = Annotated[list[T], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Rate:
+    """So many in any period of so many seconds, written as `30/minute`."""
+
+    _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+
+    def __init__(self, text: str) -> None:
+        found = re.fullmatch(rf"\s*([1-9]\d{{0,6}})\s*/\s*({'|'.join(self._SECONDS)})s?\s*", str(text).lower())
+        if not found:
+            raise ValueError("write a count per second, minute, hour or day, such as 30/minute")
+        self.count, self.unit = int(found[1]), found[2]
+        self.seconds = self._SECONDS[self.unit]
+
+    def __str__(self) -> str:
+        return f"{self.count}/{self.unit}"
+
+
+class GeneralSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_file=ENV_FILE,
+        env_file_encoding=ENV_FILE_ENCODING,
+        env_ignore_empty=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+    )
+
+    home: Path = Path("instance")
+    database_url: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    timezone: Annotated[ZoneInfo, BeforeValidator(find_zone)] = Field(default_factory=tzlocal.get_localzone)
+    stop_timeout: float = Field(default=20, gt=0, le=86400)
+    modules: CommaSeparated[str] = []
+    trial: bool = False
+
+    @model_validator(mode="after")
+    def _settle_home(self) -> Self:
+        self.home = self.home.expanduser().absolute()
+        if self.trial:  # A trial shares neither data nor secrets with the real installation.
+            self.home /= "trial"
+            self.database_url = self.secret_key = None
+        return self
+
+    def make_home(self) -> Path:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.home
+
+    @cached_property
+    def secret(self) -> str:
+        """`SECRET_KEY`, or else the one generated for this installation."""
+        if self.secret_key:
+            return self.secret_key.get_secret_value()
+        path = self.make_home() / "jobhost.secret"
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=self.home) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(32))
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.link(draft.name, path)  # Of several workers that start together, one wins.
+        return path.read_text()
