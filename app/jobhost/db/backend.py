@@ -1,0 +1,42 @@
+"""What Jobhost needs from a database beyond SQL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, nullcontext
+
+import sqlalchemy as sa
+
+# How long a statement waits for a lock or a connection before the database counts as unavailable.
+PATIENCE = 10
+
+
+class Backend(ABC):
+    label: str
+    engine: sa.Engine
+    begin_read: str
+    begin_write: str
+
+    def writer_turn(self) -> AbstractContextManager[object]:
+        """Held around each of our write transactions."""
+        return nullcontext()
+
+    @abstractmethod
+    def migrating(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction in which nobody else changes the schema."""
+
+    def wake_before_commit(self, connection: sa.Connection, topics: Collection[str]) -> None:  # noqa: B027
+        """A backend delivers wake-ups either inside the transaction that caused them…"""
+
+    def wake_after_commit(self, topics: Collection[str]) -> None:  # noqa: B027
+        """…or right after it."""
+
+    @abstractmethod
+    def listening(self, process_id: str) -> AbstractContextManager[Iterator[set[str]]]:
+        """The topics woken by any process: a set about once a second or sooner, which may be empty."""
+
+    def after_fork(self) -> None:
+        """Let go of what was inherited from the parent, without disturbing the parent."""
+        self.engine.dispose(close=False)
+
+    def close(self) -> None:
+        self.engine.dispose()

@@ -1,0 +1,84 @@
+"""Column types and expressions that mean the same on both databases."""
+
+import json
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+TABLE_PREFIX = "jobhost_"
+MAX_ID = 2**63 - 1
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_N_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_uq",
+        "ix": "%(table_name)s_%(column_0_N_name)s_ix",
+    }
+)
+
+# Only a column declared INTEGER is SQLite's row id.
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def id_column() -> sa.Column[int]:
+    return sa.Column("id", Id, primary_key=True)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def storable(text: str) -> str:
+    """Text from outside, without what a database refuses: NUL and lone surrogates."""
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """An aware time, read back in UTC. SQLite would drop an offset without a word."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        if value.tzinfo is None:
+            raise ValueError("a stored time needs a time zone")
+        return value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class _IdList(sa.TypeDecorator[Collection[int]]):
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Collection[int] | None, dialect: sa.Dialect) -> str:
+        text = json.dumps(list(value or ()))
+        return text if dialect.name == "sqlite" else f"{{{text[1:-1]}}}"
+
+
+class _OneOf(FunctionElement[bool]):
+    inherit_cache = True
+
+
+def one_of(column: sa.ColumnElement[Any], parameter: str = "ids") -> sa.ColumnElement[bool]:
+    """`column IN (ids)` as one bound value, so that the SQL is the same for any number of ids."""
+    return _OneOf(column, sa.bindparam(parameter, type_=_IdList())).as_comparison(1, 2)
+
+
+@compiles(_OneOf)
+def _compile_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, ids = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({ids}))"  # noqa: S608
+    return f"{column} = ANY(CAST({ids} AS BIGINT[]))"

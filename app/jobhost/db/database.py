@@ -1,0 +1,116 @@
+"""Jobhost's own connections to its database. The user's engine is never touched."""
+
+import os
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from jobhost.db.backend import Backend
+from jobhost.db.postgres import Postgres
+from jobhost.db.sqlite import Sqlite
+from jobhost.problems import Misconfigured, Unavailable
+
+_TOPICS = "jobhost.topics"
+_open_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+class Database:
+    def __init__(self, url: sa.URL, connect_args: Mapping[str, Any] | None = None) -> None:
+        self.url = url
+        self.backend: Backend
+        match url.get_backend_name():
+            case "sqlite":
+                self.backend = Sqlite(url)
+            case "postgresql":
+                self.backend = Postgres(url, connect_args or {})
+            case other:
+                raise Misconfigured(
+                    f"Jobhost stores its data in SQLite or PostgreSQL, not {other}: set JOBHOST_DATABASE_URL."
+                )
+        self.last_write_failed = False
+        _open_databases.add(self)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """One consistent view of the data. It blocks no writer."""
+        with outages_as_unavailable(), self._begin(self.backend.begin_read) as connection:
+            yield connection
+            connection.commit()  # After a rollback, psycopg throws away its prepared statements.
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that is on disk when the block ends. Keep it short, and do not nest it."""
+        try:
+            with (
+                outages_as_unavailable(),
+                self.backend.writer_turn(),
+                self._begin(self.backend.begin_write) as connection,
+            ):
+                with self.collecting_wakeups(connection) as topics:
+                    yield connection
+                connection.commit()
+        except Unavailable:
+            self.last_write_failed = True
+            raise
+        self.last_write_failed = False
+        if topics:
+            self.backend.wake_after_commit(topics)
+
+    @contextmanager
+    def collecting_wakeups(self, connection: sa.Connection) -> Iterator[set[str]]:
+        """Gather the block's calls of `wake`. After committing, pass them to `backend.wake_after_commit`."""
+        topics: set[str] = set()
+        connection.info[_TOPICS] = topics
+        yield topics
+        self.backend.wake_before_commit(connection, topics)
+
+    def _begin(self, statement: str, *, again: bool = True) -> sa.Connection:
+        connection = self.backend.engine.connect()
+        try:
+            connection.exec_driver_sql(statement)
+        except exc.DBAPIError as error:
+            connection.close()
+            if again and error.connection_invalidated:  # The server restarted while this one lay in the pool.
+                return self._begin(statement, again=False)
+            raise
+        return connection
+
+
+def wake(connection: sa.Connection, topic: str) -> None:
+    """Wake the listeners to `topic` in every process, if this transaction commits."""
+    connection.info[_TOPICS].add(topic)
+
+
+def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
+    """An INSERT that skips rows which would break a unique constraint."""
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table).on_conflict_do_nothing()
+    return postgresql.insert(table).on_conflict_do_nothing()
+
+
+@contextmanager
+def outages_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise Unavailable("The database is unavailable: all our connections to it are busy.") from error
+    except exc.DBAPIError as error:
+        # A bare DatabaseError is a damaged SQLite file; InternalError includes a read-only standby.
+        outages = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.DatabaseError)
+        if type(error) not in outages:
+            raise
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"The database is unavailable: {cause}") from error
+
+
+def _after_fork() -> None:
+    for database in _open_databases:
+        database.backend.after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,58 @@
+"""Choosing the database: the one that is set, else the app's own, else a SQLite file in HOME."""
+
+import tempfile
+import weakref
+from pathlib import Path
+
+import sqlalchemy as sa
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+
+from jobhost.db import schema
+from jobhost.db.database import Database
+from jobhost.problems import Misconfigured
+from jobhost.settings import Settings
+
+
+def own_url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.make_home() / "jobhost.sqlite"))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (sa.exc.ArgumentError, ValueError):
+        raise Misconfigured(
+            "JOBHOST_DATABASE_URL: write sqlite:///path or postgresql://user:password@host/name"
+        ) from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if _in_memory(url):
+        raise Misconfigured("JOBHOST_DATABASE_URL: workers cannot share a database in memory; name a file")
+    if url.get_backend_name() == "sqlite":
+        return url.set(database=str(Path(str(url.database)).absolute()))
+    return url
+
+
+def open_database(app: Flask, db: SQLAlchemy, settings: Settings) -> tuple[Database, bool]:
+    """Our database, and whether the app's sessions are connected to the same one."""
+    with app.app_context():
+        theirs = db.engine.url
+    if settings.database_url or settings.trial:
+        if (ours := own_url(settings)) != theirs:
+            return Database(ours), False
+    elif _in_memory(theirs):
+        return _throwaway(), False
+    return Database(theirs, app.config.get("SQLALCHEMY_ENGINE_OPTIONS", {}).get("connect_args")), True
+
+
+def _in_memory(url: sa.URL) -> bool:
+    in_memory = not url.database or url.database.endswith(":memory:") or url.query.get("mode") == "memory"
+    return url.get_backend_name() == "sqlite" and in_memory
+
+
+def _throwaway() -> Database:
+    """For an app under test, whose mail must not land in a real outbox."""
+    folder = tempfile.TemporaryDirectory(prefix="jobhost-")
+    database = Database(sa.URL.create("sqlite", database=f"{folder.name}/jobhost.sqlite"))
+    weakref.finalize(database, folder.cleanup)
+    schema.upgrade(database)
+    return database

@@ -1,0 +1,88 @@
+"""Statements for hot paths, where SQLAlchemy's work on each call costs more than the database's."""
+
+from collections import namedtuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+
+Statement = sa.Select[*tuple[Any, ...]] | sa.Insert | sa.Update | sa.Delete
+Values = Mapping[str, Any]
+
+
+class Prepared:
+    """A Core statement that is compiled once, and then goes straight to the driver.
+
+    Values and results pass through their columns' types as usual. Python-side column defaults and
+    `in_()` with a list are not supported: pass every value, and use `one_of`.
+    """
+
+    def __init__(self, statement: Statement) -> None:
+        self._statement = statement
+        self._plans: dict[tuple[str, ...], _Plan] = {}
+
+    def run(self, connection: sa.Connection, /, **values: Any) -> list[Any]:
+        """Run once. The rows, if the statement returns any, are named tuples."""
+        return self.run_many(connection, [values])
+
+    def run_many(self, connection: sa.Connection, rows: Sequence[Values]) -> list[Any]:
+        """Run once for each of `rows`, which all have the same keys."""
+        if not rows:
+            return []
+        dialect = connection.dialect
+        key = (dialect.driver, *rows[0])
+        plan = self._plans.get(key) or self._plans.setdefault(key, _Plan(self._statement, dialect, list(rows[0])))
+        cursor = connection.connection.cursor()
+        try:
+            if len(rows) > 1 and not plan.returns_rows:
+                cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
+                return []
+            results: list[Any] = []
+            for row in rows:
+                cursor.execute(plan.sql, plan.bind(row))
+                if plan.returns_rows:
+                    results += map(plan.read, cursor.fetchall())
+            return results
+        except dialect.loaded_dbapi.Error as error:
+            if dialect.is_disconnect(error, connection.connection, cursor):
+                connection.invalidate()
+            raise DBAPIError.instance(plan.sql, None, error, dialect.loaded_dbapi.Error, dialect=dialect) from error
+
+
+class _Plan:
+    def __init__(self, statement: Statement, dialect: sa.Dialect, keys: list[str]) -> None:
+        if isinstance(statement, sa.Insert) and not statement.exported_columns:
+            statement = statement.inline()  # Or it would ask for the new key.
+        compiled = statement.compile(dialect=dialect, column_keys=keys)
+        parameters = {name: parameter for parameter, name in compiled.bind_names.items()}
+        self.sql = str(compiled)
+        self._positional = bool(compiled.positiontup is not None)
+        self._names = list(compiled.positiontup or parameters)
+        self._constants = {name: each.value for name, each in parameters.items() if not each.required}
+        self._writers = _numbered(
+            [parameters[name].type.dialect_impl(dialect).bind_processor(dialect) for name in self._names]
+        )
+        columns = statement.exported_columns
+        self.returns_rows = bool(columns)
+        self._row: Any = namedtuple("Row", map(str, columns.keys()), rename=True)  # type: ignore[misc]
+        self._readers = _numbered([each.type.dialect_impl(dialect).result_processor(dialect, 0) for each in columns])
+
+    def bind(self, values: Values) -> Any:
+        if self._constants:
+            values = {**self._constants, **values}
+        bound = [values[name] for name in self._names]
+        for position, write in self._writers:
+            bound[position] = write(bound[position])
+        return bound if self._positional else dict(zip(self._names, bound, strict=True))
+
+    def read(self, row: Sequence[Any]) -> Any:
+        if self._readers:
+            row = list(row)
+            for position, read in self._readers:
+                row[position] = read(row[position])
+        return self._row._make(row)
+
+
+def _numbered(processors: Sequence[Callable[[Any], Any] | None]) -> list[tuple[int, Callable[[Any], Any]]]:
+    return [(position, processor) for position, processor in enumerate(processors) if processor]

@@ -1,0 +1,16 @@
+"""Draft the next migration from the models: python -m jobhost.migrations "Add the outbox" """
+
+import sys
+import tempfile
+
+import sqlalchemy as sa
+from alembic import command
+
+from jobhost.db import Database, schema
+
+with tempfile.TemporaryDirectory() as folder:
+    database = Database(sa.URL.create("sqlite", database=f"{folder}/draft.sqlite"))
+    schema.upgrade(database)
+    number = len(list(schema.MIGRATIONS.glob("versions/*.py"))) + 1
+    with database.backend.migrating() as connection:
+        command.revision(schema.alembic_config(connection), sys.argv[1], autogenerate=True, rev_id=f"{number:04}")
