@@ -1,0 +1,7 @@
+"""A process's life: attach, liveness, leases, services, stop, recovery."""
+
+from jobhost.host.claims import Claims, claim_columns
+from jobhost.host.host import Host, current_host
+from jobhost.host.service import Service
+
+__all__ = ["Claims", "Host", "Service", "claim_columns", "current_host"]

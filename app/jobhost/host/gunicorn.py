@@ -1,0 +1,86 @@
+"""All that Jobhost knows of gunicorn's insides. It needs no hook in the user's config."""
+
+import inspect
+import os
+import signal
+import sys
+import weakref
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from jobhost.host.host import Host
+from jobhost.host.supervisor import Server, Supervisor
+from jobhost.host.threads import spawn
+
+WATCH_EVERY = 0.1
+
+_preloaded: "weakref.WeakSet[Host]" = weakref.WeakSet()
+
+
+def attach(host: Host) -> None:
+    """Run `host` in the worker that is loading the app, or else in each worker that this process forks."""
+    worker = _find_worker()
+    if worker is None:
+        _preloaded.add(host)
+    elif not worker.booted:
+        _run_inside(worker, host)
+
+
+def _attach_after_fork() -> None:
+    if _preloaded and (worker := _find_worker()) and not worker.booted:
+        for host in _preloaded:
+            _run_inside(worker, host)
+
+
+os.register_at_fork(after_in_child=_attach_after_fork)
+
+
+def _find_worker() -> Any:
+    if "gunicorn.arbiter" not in sys.modules:
+        return None
+    for frame in _stack():
+        if frame.f_globals.get("__name__") == "gunicorn.arbiter" and frame.f_code.co_name == "spawn_worker":
+            return frame.f_locals.get("worker")
+    return None
+
+
+def _stack() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _run_inside(worker: Any, host: Host) -> None:
+    serve = worker.run
+
+    def run() -> None:
+        server = Server(
+            "gunicorn",
+            retire=lambda: os.kill(os.getpid(), signal.SIGTERM),
+            is_leaving=lambda: not worker.alive,
+            kills_after=worker.cfg.graceful_timeout,
+        )
+        supervisor = host.start(server)
+        spawn("worker watch", lambda: _stop_with_worker(supervisor))
+        try:
+            serve()
+        finally:
+            # Ctrl-C reaches a worker twice, from the terminal and from the master. Neither may cut the stop short.
+            for number in (signal.SIGINT, signal.SIGQUIT):
+                signal.signal(number, lambda *_: None)
+            # Here, and not in worker_exit, the worker can still tell its master that it is not hung.
+            stopped = supervisor.stop()
+            while not stopped.wait(WATCH_EVERY):
+                worker.notify()
+
+    worker.run = run
+
+
+def _stop_with_worker(supervisor: Supervisor) -> None:
+    """TERM and max_requests call no hook. Watching the flag lets our work stop while requests drain."""
+    while not supervisor.server.is_leaving():
+        if supervisor.stopping.wait(WATCH_EVERY):
+            return
+    supervisor.stop()

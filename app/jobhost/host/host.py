@@ -1,0 +1,112 @@
+"""What an app has asked its host to run, and the means that every feature builds on."""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from flask import Flask, current_app
+from flask_sqlalchemy import SQLAlchemy
+
+from jobhost.db import schema
+from jobhost.db.locate import open_database
+from jobhost.db.on_commit import OnCommit, Write
+from jobhost.host.claims import Claims
+from jobhost.host.clock import Clock
+from jobhost.host.leases import lease_claims
+from jobhost.host.service import Service
+from jobhost.host.supervisor import Server, Supervisor
+from jobhost.problems import Misconfigured, Unavailable
+from jobhost.settings import Settings
+
+EXTENSION = "jobhost.host"
+
+
+class Host:
+    def __init__(self, app: Flask, db: SQLAlchemy, settings: Settings, command: str) -> None:
+        self.app = app
+        self.db = db
+        self.settings = settings
+        self.command = command
+        """How the user calls our CLI: `jobhost`, or `flask jobhost`."""
+        self.database, self._shares_database = open_database(app, db, settings)
+        self.clock = Clock()
+        self.services: dict[str, Service] = {}
+        self.claims: list[Claims] = [lease_claims]
+        """Recovered when a process stops or dies."""
+        self.listeners: dict[str, list[Callable[[], object]]] = {}
+        self.supervisor: Supervisor | None = None
+        self._starting = threading.Lock()
+        self._schema_is_current = False
+        app.extensions[EXTENSION] = self
+
+    @property
+    def process_id(self) -> str:
+        """The owner of this process's claims."""
+        assert self.supervisor, "only a running host has claims"
+        return self.supervisor.membership.id
+
+    def add_service(self, service: Service) -> None:
+        if service.name in self.services:
+            raise Misconfigured(f"Two services are named {service.name}. Give one another `name`.")
+        self.services[service.name] = service
+        if service.topic:
+            self.listen(service.topic, service.wake)
+
+    def listen(self, topic: str, listener: Callable[[], object]) -> None:
+        """Call `listener`, which must be quick, after any process commits a `wake` on `topic`."""
+        self.listeners.setdefault(topic, []).append(listener)
+
+    def on_commit(self, what: str, write: Write) -> None:
+        """Make `write` part of the current `db.session`'s transaction."""
+        self.check_schema()
+        OnCommit.add(self.db.session(), self.database, what, write, shared=self._shares_database)
+
+    @contextmanager
+    def unit_of_work(self) -> Iterator[None]:
+        """An app context with a fresh session, which is committed unless the block raises."""
+        session = self.db.session
+        with self.app.app_context():
+            try:
+                yield
+            except BaseException:
+                session.rollback()
+                raise
+            if session.registry.has():
+                session.commit()
+
+    def check_schema(self) -> None:
+        if not self._schema_is_current:
+            schema.check(self.database, f"{self.command} db upgrade{' --trial' if self.settings.trial else ''}")
+            self._schema_is_current = True
+
+    def check_health(self) -> None:
+        self.check_schema()
+        if self.supervisor is None:
+            raise Unavailable("The host has not started.")
+        self.supervisor.check_health()
+
+    def start(self, server: Server) -> Supervisor:
+        """Start in the background, once. Until the database is reachable and migrated, the host waits."""
+        with self._starting:
+            if self.supervisor is None:
+                self.supervisor = Supervisor(self, server)
+                atexit.register(self._stop_at_exit, os.getpid())
+            return self.supervisor
+
+    def stop(self) -> None:
+        if self.supervisor:
+            self.supervisor.stop().wait()
+
+    def _stop_at_exit(self, pid: int) -> None:
+        if os.getpid() == pid:  # A forked child inherits the handler, but not the host.
+            self.stop()
+
+
+def current_host() -> Host:
+    try:
+        host: Host = current_app.extensions[EXTENSION]
+    except KeyError:
+        raise Misconfigured("Jobhost is not set up on this app: call Jobhost(app, db).") from None
+    return host

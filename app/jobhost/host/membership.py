@@ -1,0 +1,90 @@
+"""This process's place among the others: joining, leaving, and recovering the work of the dead."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from jobhost.db import Database, Prepared, insert_new, now, wake
+from jobhost.host.claims import Claims
+from jobhost.host.leases import HOST_TOPIC
+from jobhost.host.liveness import Liveness
+from jobhost.host.models import processes
+
+log = logging.getLogger(__name__)
+
+_find = Prepared(sa.select(processes.c.id).where(processes.c.id == sa.bindparam("process")))
+
+
+class Membership:
+    def __init__(self, database: Database, claims: Sequence[Claims], server: str) -> None:
+        self.id = secrets.token_hex(8)  # Host names and pids repeat among containers.
+        self.joined = threading.Event()
+        self.left = threading.Event()
+        self._database = database
+        self._claims = claims
+        self._server = server
+        self._liveness = Liveness.of(database)
+
+    def join(self) -> None:
+        beat = self._liveness.now()
+        with self._database.write() as connection:
+            connection.execute(
+                insert_new(connection, processes).values(
+                    id=self.id,
+                    hostname=socket.gethostname(),
+                    pid=os.getpid(),
+                    server=self._server,
+                    started_at=now(),
+                    stopping=False,
+                    beat_at=beat,
+                    steady_since=beat,
+                )
+            )
+            self._liveness.prove(self.id, until=self.left)
+        self.joined.set()
+
+    def is_member(self, connection: sa.Connection) -> bool:
+        return bool(_find.run(connection, process=self.id))
+
+    def dead_others(self, connection: sa.Connection) -> list[str]:
+        return self._liveness.dead(connection, self.id)
+
+    def report(self, *, stopping: bool) -> None:
+        with self._database.write() as connection:
+            connection.execute(processes.update().where(processes.c.id == self.id).values(stopping=stopping))
+
+    def bury(self, process_id: str) -> None:
+        with self._database.write() as connection:
+            row = self._lock(connection, process_id)
+            # It may have beaten again, or been buried by another, since we looked.
+            if row is None or process_id not in self.dead_others(connection):
+                return
+            self._remove(connection, process_id)
+        self._liveness.forget(process_id)
+        log.warning("Process %s on %s died. Its work was recovered.", row.pid, row.hostname)
+
+    def leave(self) -> None:
+        try:
+            if self.joined.is_set():
+                with self._database.write() as connection:
+                    self._lock(connection, self.id)
+                    self._remove(connection, self.id)
+        finally:
+            self.left.set()
+            self._liveness.forget(self.id)
+
+    def _lock(self, connection: sa.Connection, process_id: str) -> sa.Row[str, int] | None:
+        """While the row is locked, its process can take no new claim."""
+        this = sa.select(processes.c.hostname, processes.c.pid).where(processes.c.id == process_id)
+        return connection.execute(this.with_for_update()).first()
+
+    def _remove(self, connection: sa.Connection, process_id: str) -> None:
+        for claims in self._claims:
+            claims.recover(connection, process_id)
+        connection.execute(processes.delete().where(processes.c.id == process_id))
+        wake(connection, HOST_TOPIC)
