@@ -1,0 +1,13 @@
+"""Background work inside a Flask app's own gunicorn workers."""
+
+from jobhost.extension import Jobhost
+from jobhost.factory import create_app
+from jobhost.host import Service
+from jobhost.problems import Invalid
+
+__all__ = [
+    "Invalid",
+    "Jobhost",
+    "Service",
+    "create_app",
+]

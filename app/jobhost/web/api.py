@@ -1,0 +1,124 @@
+"""API routes. A view's annotations say what it reads and returns, for both validation and OpenAPI."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+from flask import Response, current_app, g, request
+from pydantic import TypeAdapter
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, RequestEntityTooLarge, Unauthorized
+
+from jobhost.host import current_host
+from jobhost.problems import naming_fields
+from jobhost.web.forms import read_query
+from jobhost.web.keys import Key, Keys, Scope
+
+LARGEST_REQUEST = 50 << 20
+TOO_LARGE = "A request may be 50 MB at most."
+KEYS = "jobhost.keys"
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    view: Callable[..., Any]
+    scope: Scope | None = "admin"
+    """The least scope that may call it. None leaves the check to the view."""
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """The request headers that the view reads, described for OpenAPI."""
+    accepts: str = "application/json"
+    """Any other type reaches the view as `body: bytes`."""
+    returns: str = "application/json"
+    """For any other type, the view returns a Response."""
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self.view, include_extras=True)
+
+    @cached_property
+    def body(self) -> TypeAdapter[Any] | None:
+        return TypeAdapter(self.types["body"]) if "body" in self.types else None
+
+    @cached_property
+    def reply(self) -> TypeAdapter[Any] | None:
+        kind = self.types["return"]
+        return None if kind in (Response, type(None)) else TypeAdapter(kind)
+
+    def handle(self, **arguments: Any) -> Response:
+        current_host().check_schema()
+        if self.scope:
+            g.jobhost_key = authenticate(self.scope)
+        if "query" in self.types:
+            arguments["query"] = read_query(self.types["query"])
+        if self.body:
+            arguments["body"] = self._read_body(self.body)
+        result = self.view(**arguments)
+        if self.reply is None:
+            return result or Response(status=self.status)
+        return Response(self.reply.dump_json(result, by_alias=True), self.status, content_type="application/json")
+
+    def _read_body(self, model: TypeAdapter[Any]) -> Any:
+        data = read_body(LARGEST_REQUEST, TOO_LARGE)
+        if self.accepts != "application/json":
+            return data
+        with naming_fields():
+            return model.validate_json(data.removeprefix(b"\xef\xbb\xbf") or b"{}")  # Windows tools write a BOM.
+
+
+class Api:
+    """The calls of one area. A view takes path parameters, `query` and `body`, each only if it needs them."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.operations: list[Operation] = []
+
+    def route(self, method: str, path: str, **options: Any) -> Callable[[View], View]:
+        """`options` are the fields of `Operation`."""
+
+        def register(view: View) -> View:
+            self.operations.append(Operation(method, path, view, **options))
+            return view
+
+        return register
+
+
+def caller() -> Key:
+    key: Key = g.jobhost_key
+    return key
+
+
+def current_keys() -> Keys:
+    keys: Keys = current_app.extensions[KEYS]
+    return keys
+
+
+def bearer_token() -> str:
+    scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return str(token).strip() if scheme.lower() == "bearer" else ""
+
+
+def authenticate(scope: Scope) -> Key:
+    token = bearer_token()
+    key = current_keys().find(token) if token else None
+    if key is None:
+        reason = "This key is unknown or was revoked." if token else "Send an API key as `Authorization: Bearer KEY`."
+        raise Unauthorized(reason, www_authenticate=WWWAuthenticate("Bearer"))
+    if key.scope not in (scope, "admin"):
+        raise Forbidden(f"This call needs a key with the scope `{scope}`.")
+    return key
+
+
+def read_body(limit: int, too_large: str) -> bytes:
+    if (request.content_length or 0) > limit:
+        raise RequestEntityTooLarge(too_large)
+    request.max_content_length = limit + 1  # A chunked body is cut there without a word, so one more byte tells.
+    data = request.get_data(cache=False)
+    if len(data) > limit:
+        raise RequestEntityTooLarge(too_large)
+    return data

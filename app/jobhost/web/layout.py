@@ -1,0 +1,113 @@
+"""Rendering pages. Our templates have their own Jinja environment, so neither side sees the other's."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple
+
+import jinja2
+import sqlalchemy as sa
+from flask import current_app, redirect, request, url_for
+from itsdangerous import URLSafeSerializer
+from markupsafe import Markup
+from werkzeug import Response
+
+from jobhost.host import current_host
+from jobhost.web import cookies, formats
+from jobhost.web.guard import csrf_token, visitor
+
+LAYOUT = "jobhost.layout"
+
+Tone = Literal["info", "good", "warn", "bad"]
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
+    icon: str
+    badge: int | None = None
+    tone: Tone = "info"
+
+
+class Section(NamedTuple):
+    """A group of links in the navigation."""
+
+    title: str
+    links: Sequence[Link]
+
+
+class Notice(NamedTuple):
+    """A banner on every page, for as long as something needs attention."""
+
+    tone: Tone
+    title: str
+    text: str
+
+
+@dataclass
+class Layout:
+    """Each of `parts` says what one feature adds to every page."""
+
+    parts: list[Callable[[sa.Connection], Iterable[Section | Notice]]] = field(default_factory=list)
+
+    def gather(self) -> dict[str, Any]:
+        with current_host().database.read() as connection:
+            found = [each for part in self.parts for each in part(connection)]
+        return {
+            "sections": [each for each in found if isinstance(each, Section)],
+            "notices": [each for each in found if isinstance(each, Notice)],
+        }
+
+
+def url(endpoint: str, **values: Any) -> str:
+    return url_for(f"jobhost.{endpoint}", **values)
+
+
+def go_to(endpoint: str, **values: Any) -> Response:
+    return redirect(url(endpoint, **values), 303)
+
+
+def render(template: str, /, **values: Any) -> str:
+    """A page for a signed-in visitor. `template` is a path inside the package."""
+    layout: Layout = current_app.extensions[LAYOUT]
+    return render_plain(template, visitor=visitor(), **layout.gather(), **values)
+
+
+def render_plain(template: str, /, **values: Any) -> str:
+    """A page or a fragment that needs no visitor and no database."""
+    return _templates.get_template(template).render(host=current_host(), **values)
+
+
+def flash(text: str, tone: Tone = "good") -> None:
+    """Show `text` on the next page."""
+    cookies.put("flash", _flash_signer().dumps([tone, text]))
+
+
+def _take_flash() -> list[str] | None:
+    if "HX-Request" in request.headers or not (signed := cookies.get("flash")):
+        return None
+    cookies.put("flash", None)
+    genuine, message = _flash_signer().loads_unsafe(signed)
+    return list(message) if genuine else None
+
+
+def _flash_signer() -> URLSafeSerializer:
+    return URLSafeSerializer(current_host().settings.secret, salt="jobhost flash")
+
+
+@cache
+def _icon(name: str) -> Markup:
+    return Markup((files("jobhost.web") / "static/vendor/icons" / f"{name}.svg").read_text())  # noqa: S704
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("jobhost", ""),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(formats.FILTERS)
+_templates.tests["names_field"] = lambda path, name: f"{path}.".startswith(f"{name}.")
+_templates.globals.update(url=url, request=request, csrf_token=csrf_token, take_flash=_take_flash, icon=_icon)

@@ -1,0 +1,130 @@
+"""Our routes in an app. Hooks, limits, headers and error handlers go on our two blueprints only."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NoReturn
+
+import sqlalchemy as sa
+from flask import Blueprint, Flask, Response, abort, current_app, jsonify, request, request_started
+from werkzeug import Response as AnyResponse
+from werkzeug.exceptions import MethodNotAllowed
+from werkzeug.routing import IntegerConverter
+
+from jobhost.host import Host
+from jobhost.web import access_pages, guard, host_pages, keys, openapi, sign_in_pages
+from jobhost.web.api import KEYS, LARGEST_REQUEST, Api, authenticate
+from jobhost.web.failures import as_json, as_page, handle_failures
+from jobhost.web.layout import LAYOUT, Layout, Link, Notice, Section, go_to, url
+
+API_PREFIX = "/api/v1"
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Site:
+    """Features `add` their parts; then `mount` puts the whole into the app.
+
+    In any of our rules, `<id:name>` is a row's id.
+    """
+
+    def __init__(self, host: Host, url_prefix: str, authorize: guard.Authorize | None) -> None:
+        self._app = host.app
+        self._prefix = f"/{url_prefix.strip('/')}".rstrip("/")
+        self._authorize = authorize
+        self._apis: list[Api] = []
+        self._layout = Layout()
+        self._pages = Blueprint("jobhost", __name__, static_folder="static", static_url_path="/assets")
+        self._calls = Blueprint("jobhost_api", __name__)
+        self._keys = keys.Keys(host.database)
+        host.listen(keys.TOPIC, self._keys.forget)
+
+    def add(
+        self,
+        *,
+        api: Api | None = None,
+        pages: Iterable[Blueprint] = (),
+        layout: Callable[[sa.Connection], Iterable[Section | Notice]] | None = None,
+    ) -> None:
+        for blueprint in pages:
+            self._pages.register_blueprint(blueprint)
+        if layout:
+            self._layout.parts.append(layout)
+        if api:
+            self._apis.append(api)
+            for each in api.operations:
+                self._calls.add_url_rule(each.path, each.view.__name__, each.handle, methods=[each.method])
+
+    def mount(self, home: str) -> None:
+        """`home` is the endpoint of the first page."""
+        app, pages, calls = self._app, self._pages, self._calls
+        own_sign_in = [] if self._authorize else [sign_in_pages.pages, access_pages.people]
+        self.add(pages=[host_pages.pages, access_pages.pages, *own_sign_in], layout=_system_links)
+        pages.add_url_rule("/", "home", lambda: go_to(home))
+        pages.before_request(self._admit)
+        pages.after_request(_add_headers)
+        handle_failures(pages, as_page)
+
+        calls.add_url_rule("/openapi.json", "openapi", self._openapi)
+        calls.add_url_rule("/<path:_rest>", "unknown", _no_such_call, methods=METHODS)
+        handle_failures(calls, as_json)
+
+        app.extensions.update({LAYOUT: self._layout, KEYS: self._keys})
+        converters = app.url_map.converters
+        app.url_map.converters = {**converters, "id": _IdConverter}  # For our rules only.
+        app.register_blueprint(pages, url_prefix=self._prefix)
+        app.register_blueprint(calls, url_prefix=self._prefix + API_PREFIX)
+        app.url_map.converters = converters
+        app.view_functions["jobhost.static"] = guard.unguarded(partial(app.view_functions["jobhost.static"]))
+        request_started.connect(_leave_csrf_to_us, app)
+
+    def _admit(self) -> AnyResponse | None:
+        request.max_content_length = request.max_form_memory_size = LARGEST_REQUEST
+        return guard.admit(self._authorize)
+
+    def _openapi(self) -> Response:
+        if "Authorization" in request.headers or not isinstance(guard.identify(self._authorize), guard.Visitor):
+            authenticate("mail")
+        return jsonify(openapi.document(self._apis, request.script_root + self._prefix + API_PREFIX))
+
+
+class _IdConverter(IntegerConverter):
+    regex = "[0-9]{1,18}"  # A longer number would overflow the column.
+
+
+def _system_links(_connection: sa.Connection) -> Iterable[Section]:
+    links = [Link("Host", url("host.overview"), "server"), Link("API", url("host.api_docs"), "book-open")]
+    if guard.visitor().is_admin:
+        links.insert(1, Link("Access", url("access.overview"), "key-round"))
+    yield Section("System", links)
+
+
+def _add_headers(response: Response) -> Response:
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _no_such_call(_rest: str) -> NoReturn:
+    """Flask would give a routing error to the app's handler, which does not answer in problem JSON."""
+    routes = current_app.create_url_adapter(request)
+    assert routes
+    if allowed := [method for method in METHODS if routes.match(method=method)[0] != request.endpoint]:
+        raise MethodNotAllowed(allowed)
+    abort(404, "There is no such API call or id.")
+
+
+def _leave_csrf_to_us(app: Flask) -> None:
+    """An app-wide Flask-WTF check would refuse our API and forms. It may be set up after we are."""
+    if protection := app.extensions.get("csrf"):
+        for name, blueprint in app.blueprints.items():
+            if name.partition(".")[0] in ("jobhost", "jobhost_api"):
+                protection.exempt(blueprint)
+    request_started.disconnect(_leave_csrf_to_us, app)

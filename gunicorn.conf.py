@@ -1,0 +1,1 @@
+from jobhost.gunicorn_config import *  # noqa: F403

@@ -1,0 +1,118 @@
+import os
+
+import hypothesis
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from jobhost import create_app
+from jobhost.db import schema
+from jobhost.web import users
+from jobhost.web.keys import Keys, NewKey
+from tests.support.basics import require
+from tests.support.installation import PASSWORD, Installation
+from tests.support.pages import submit
+from tests.support.postgres import Postgres
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_the_developers_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("JOBHOST_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """An empty database. A test that uses it runs on both kinds, unless it is marked with `only_on`."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/test.sqlite"
+    else:
+        server = request.getfixturevalue("postgres")
+        yield (url := server.new_database())
+        server.drop_database(url)
+
+
+@pytest.fixture
+def installation(tmp_path, database_url):
+    """A migrated installation, for real processes."""
+    with Installation(tmp_path, database_url) as installed:
+        installed.migrate()
+        yield installed
+        print(installed.logs())  # Shown when the test fails.
+
+
+@pytest.fixture
+def config():
+    """Settings for `app`. A test module overrides this fixture to change them."""
+    return {}
+
+
+@pytest.fixture
+def app(database_url, config):
+    """The stand-alone app in this process, migrated. Its host is not started."""
+    app = create_app({"TESTING": True, "JOBHOST_DATABASE_URL": database_url, **config}, check_schema=False)
+    host = app.extensions["jobhost.host"]
+    schema.upgrade(host.database)
+    yield app
+    host.stop()
+    host.database.backend.close()
+    with app.app_context():
+        host.db.engine.dispose()
+
+
+@pytest.fixture
+def host(app):
+    return app.extensions["jobhost.host"]
+
+
+@pytest.fixture
+def client_with_key(app, host):
+    def make(scope):
+        client = app.test_client()
+        key = Keys(host.database).create(NewKey(name=scope, scope=scope))
+        client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {key}"
+        return client
+
+    return make
+
+
+@pytest.fixture
+def api(client_with_key):
+    return client_with_key("admin")
+
+
+@pytest.fixture
+def signed_in(app, host):
+    def make(role):
+        users.add(host.database, users.NewUser(name=role, role=role, password=PASSWORD))
+        client = app.test_client()
+        assert submit(client, "/sign-in", username=role, password=PASSWORD).status_code == 303
+        return client
+
+    return make
+
+
+@pytest.fixture
+def page():
+    """A Chromium tab. The test fails if a script of ours throws."""
+    program = require("chromium", "chromium")
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        tab, errors = browser.new_page(), []
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        browser.close()
+    assert not errors

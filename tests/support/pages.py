@@ -1,0 +1,19 @@
+"""Using our pages through Flask's test client, and through Chromium."""
+
+import re
+
+from tests.support.installation import PASSWORD
+
+
+def submit(client, form_page, target=None, **fields):
+    """POST `fields` to `target` with the CSRF token of `form_page`."""
+    token = re.search(r'name="csrf_token" value="(\w+)"', client.get(form_page).text)[1]
+    return client.post(target or form_page, data={"csrf_token": token, **fields})
+
+
+def sign_in(page, url, name="admin"):
+    page.goto(url)
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_selector(".sidebar")

@@ -1,0 +1,3 @@
+from jobhost import create_app
+
+app = create_app()
