@@ -7,11 +7,13 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from jobhost.problems import Invalid, Misconfigured
+from jobhost.settings.brokers import BrokerSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
+    BrokerSettings,
     MailSettings,
     GeneralSettings,
 ):

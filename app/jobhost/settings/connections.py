@@ -1,0 +1,54 @@
+"""Named connections to outside systems: JOBHOST_CONNECTION_<NAME>. A new one in `.env` needs no restart."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from dotenv import dotenv_values
+
+from jobhost.problems import Misconfigured
+from jobhost.settings.general import ENV_FILE, ENV_FILE_ENCODING, PREFIX
+
+CONNECTION_PREFIX = f"{PREFIX}CONNECTION_"
+HIDDEN = "***"
+
+_PASSWORD = re.compile(r"://[^:/]*:(.+)@")
+_SECRET_OPTION = re.compile(r"\w*(?:pass|pwd|secret|token|key|sig)\w*=([^&;]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Connection:
+    name: str
+    url: str = field(repr=False)
+
+    @property
+    def scheme(self) -> str:
+        return self.url.partition("://")[0].lower() if "://" in self.url else ""
+
+    def redact(self, text: str) -> str:
+        """`text`, such as a library's error, without this connection's URL or the secrets in it."""
+        found = [*_PASSWORD.findall(self.url), *_SECRET_OPTION.findall(unquote(self.url))]
+        for secret in sorted({self.url, *found, *map(unquote, found)}, key=len, reverse=True):
+            text = text.replace(secret, HIDDEN)
+        return text
+
+
+def all_connections(config: Mapping[str, Any]) -> dict[str, Connection]:
+    """By lower-case name. `config` is the app's."""
+    found: dict[str, Connection] = {}
+    for source in (dotenv_values(ENV_FILE, encoding=ENV_FILE_ENCODING), os.environ, config):
+        for setting, url in source.items():
+            if setting.upper().startswith(CONNECTION_PREFIX) and url:
+                name = setting[len(CONNECTION_PREFIX) :].lower()
+                found[name] = Connection(name, str(url).strip())
+    return found
+
+
+def find_connection(config: Mapping[str, Any], name: str) -> Connection:
+    try:
+        return all_connections(config)[name.lower()]
+    except KeyError:
+        raise Misconfigured(f"There is no connection named {name}. Set {CONNECTION_PREFIX}{name.upper()}.") from None
