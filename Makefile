@@ -36,6 +36,8 @@ requirements: .venv/.installed-dev
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	@touch $@
 
-.venv/.installed-bench: benchmarks/requirements.txt .venv/.installed-dev
-	$(BIN)/pip install --quiet --constraint requirements-dev.txt -r benchmarks/requirements.txt
+PEERS := $(wildcard benchmarks/*/requirements.txt)
+
+.venv/.installed-bench: $(PEERS) .venv/.installed-dev
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt $(addprefix -r ,$(PEERS))
 	@touch $@

@@ -3,6 +3,7 @@
 from jobhost.extension import Jobhost
 from jobhost.factory import create_app
 from jobhost.host import Service
+from jobhost.mail import send_mail
 from jobhost.problems import Invalid
 
 __all__ = [
@@ -10,4 +11,5 @@ __all__ = [
     "Jobhost",
     "Service",
     "create_app",
+    "send_mail",
 ]

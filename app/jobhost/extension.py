@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import commands
+from jobhost import commands, mail
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -68,7 +68,7 @@ class Jobhost:
         self._host = host = Host(app, _find_db(app, db or self._db, settings), settings, self.command)
         site = Site(host, self._url_prefix if url_prefix is None else url_prefix, authorize or self._authorize)
         self._install_features(host, site)
-        site.mount(home="host.overview")
+        site.mount(home="mail.queue")
         app.cli.add_command(commands.for_flask(COMMANDS))
         app.extensions["jobhost"] = self
         for service in self._services:
@@ -95,7 +95,7 @@ class Jobhost:
         return service
 
     def _install_features(self, host: Host, site: Site) -> None:
-        pass
+        mail.install(host, site)
 
     def _current(self) -> Host:
         if self._host is None:

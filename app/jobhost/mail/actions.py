@@ -1,0 +1,79 @@
+"""What an operator does to mail. `by` names them, for the record."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import sqlalchemy as sa
+
+from jobhost.db import Database, now, wake
+from jobhost.mail import accept, search, states
+from jobhost.mail.models import TOPIC, messages, outbox, queue, recipients
+from jobhost.problems import Conflict
+
+BATCH = 500
+
+Action = Callable[[sa.Connection, Sequence[int], str], list[int]]
+
+
+def cancel(connection: sa.Connection, ids: Sequence[int], by: str) -> list[int]:
+    wake(connection, TOPIC)
+    return states.withdraw(connection, queue.c.message.in_(ids), "cancelled", "cancelled", f"Cancelled by {by}.")
+
+
+def retry(connection: sa.Connection, ids: Sequence[int], by: str) -> list[int]:
+    """Queue failed and cancelled recipients again, with all their attempts. Cut short a wait for the next attempt."""
+    at = now()
+    unsent = ("failed", "cancelled")
+    finished = connection.execute(
+        sa.select(messages.c.id, messages.c.state, messages.c.priority, messages.c.send_at).where(
+            messages.c.id.in_(ids), messages.c.state.in_(unsent)
+        )
+    ).all()
+    reopened = [row.id for row in finished]
+    connection.execute(messages.update().where(messages.c.id.in_(reopened)).values(state="queued", finished_at=None))
+    connection.execute(
+        recipients.update()
+        .where(recipients.c.message.in_(reopened), recipients.c.state.in_(unsent))
+        .values(state="queued", reason=None)
+    )
+    states.count(connection, {state: -count for state, count in Counter(row.state for row in finished).items()})
+    accept.enqueue(connection, [(row.id, row.priority, max(row.send_at or at, at)) for row in finished])
+    states.note(connection, reopened, "retried", f"Queued again by {by}.")
+
+    backing_off = sa.and_(queue.c.message.in_(ids), queue.c.failures > 0, queue.c.due_at > at)
+    hurry = queue.update().where(backing_off).values(due_at=at, waiting_since=at)
+    hurried = list(connection.scalars(hurry.returning(queue.c.message)))
+    states.note(connection, hurried, "retried", f"The next attempt was brought forward by {by}.")
+    return reopened + hurried
+
+
+def apply_to_one(database: Database, action: Action, message: int, by: str) -> None:
+    with database.write() as connection:
+        states.lock(connection)
+        state = search.find(connection, message).state
+        if not action(connection, [message], by):
+            why = "is being sent just now" if action is cancel and state == "queued" else f"is {state}"
+            raise Conflict(f"Cannot {action.__name__} message {message}: it {why}.")
+
+
+def apply_to_all(database: Database, action: Action, query: search.MessageQuery, newest: int, by: str) -> int:
+    """Act on each match up to the id `newest`, in batches that let other writers in. Return how many changed."""
+    changed = last = 0
+    while True:
+        with database.read() as connection:
+            matches, id_column = search.matches(connection, query)
+            ids = connection.scalars(
+                matches.where(id_column > last, id_column <= newest).order_by(id_column).limit(BATCH)
+            ).all()
+        if not ids:
+            return changed
+        with database.write() as connection:
+            states.lock(connection)
+            changed += len(action(connection, ids, by))
+        last = ids[-1]
+
+
+def set_paused(database: Database, paused: bool) -> None:
+    with database.write() as connection:
+        connection.execute(outbox.update().values(paused=paused))
+        wake(connection, TOPIC)

@@ -1,0 +1,153 @@
+"""The /messages and /mail calls."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from flask import Response, request
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from jobhost.host import current_host
+from jobhost.mail import actions, bodies, evidence, search, states
+from jobhost.mail.accept import Idempotency, Submission
+from jobhost.mail.compose import Draft, Letter
+from jobhost.mail.outbox import current_outbox
+from jobhost.problems import Invalid
+from jobhost.web import Api, Page, caller
+
+api = Api("Mail")
+
+IDEMPOTENCY = {"Idempotency-Key": "A repeat with the same key and body gets the first answer, and sends nothing."}
+
+
+class Accepted(BaseModel):
+    id: int
+    state: Literal["queued"] = "queued"
+
+
+class AcceptedBatch(BaseModel):
+    data: list[Accepted]
+
+
+class Sending(BaseModel):
+    paused: bool
+    fault: str | None = Field(description="Why the relay takes no mail just now.")
+    counts: dict[str, int] = Field(description="Messages in each state.")
+
+
+@api.route("POST", "/messages", scope="mail", status=202, headers=IDEMPOTENCY)
+def send_message(body: Draft) -> Accepted:
+    """Send a mail
+
+    202 means that it is on disk.
+    """
+    [message] = _submit([body], [current_outbox().compose(body)])
+    return Accepted(id=message)
+
+
+@api.route("POST", "/messages/batch", scope="mail", status=202, headers=IDEMPOTENCY)
+def send_batch(body: Annotated[list[Draft], Field(max_length=500)]) -> AcceptedBatch:
+    """Send up to 500 mails, all or none"""
+    letters = []
+    for number, draft in enumerate(body):
+        try:
+            letters.append(current_outbox().compose(draft))
+        except Invalid as invalid:
+            raise Invalid({f"{number}.{field}": fault for field, fault in invalid.fields.items()}) from None
+    return AcceptedBatch(data=[Accepted(id=message) for message in _submit(body, letters)])
+
+
+@api.route("GET", "/messages", scope="mail")
+def list_messages(query: search.MessageQuery) -> Page[evidence.MessageSummary]:
+    """List messages, newest first"""
+    with current_host().database.read() as connection:
+        rows, cursor = search.page(connection, query, _own_key())
+        return Page[evidence.MessageSummary](data=evidence.summaries(connection, rows), next=cursor)
+
+
+@api.route("GET", "/messages/<id:id>", scope="mail")
+def get_message(id: int) -> evidence.Message:
+    """Read a message's state and evidence"""
+    with current_host().database.read() as connection:
+        return evidence.load(connection, id, _own_key())
+
+
+@api.route("GET", "/messages/<id:id>/raw", scope="mail", returns="message/rfc822")
+def get_raw_message(id: int) -> Response:
+    """Download the bytes that are sent"""
+    return download(id, _own_key())
+
+
+@api.route("POST", "/messages/<id:id>/retry")
+def retry_message(id: int) -> evidence.Message:
+    """Queue the failed or cancelled recipients again
+
+    A message that is waiting between attempts is tried now.
+    """
+    actions.apply_to_one(current_host().database, actions.retry, id, f"the key “{caller().name}”")
+    return get_message(id)
+
+
+@api.route("POST", "/messages/<id:id>/cancel")
+def cancel_message(id: int) -> evidence.Message:
+    """Cancel a queued message"""
+    actions.apply_to_one(current_host().database, actions.cancel, id, f"the key “{caller().name}”")
+    return get_message(id)
+
+
+@api.route("GET", "/mail")
+def get_sending() -> Sending:
+    """See whether mail is going out"""
+    with current_host().database.read() as connection:
+        status = states.status(connection)
+        return Sending(paused=status.paused, fault=status.fault, counts=search.totals(connection))
+
+
+@api.route("POST", "/mail/pause")
+def pause_sending() -> Sending:
+    """Hold all sending"""
+    actions.set_paused(current_host().database, True)
+    return get_sending()
+
+
+@api.route("POST", "/mail/resume")
+def resume_sending() -> Sending:
+    """Release all sending"""
+    actions.set_paused(current_host().database, False)
+    return get_sending()
+
+
+def download(message: int, key_id: int | None = None) -> Response:
+    database = current_host().database
+    with database.read() as connection:
+        size = search.find(connection, message, key_id).size
+    headers = {"Content-Length": str(size), "Content-Disposition": f"attachment; filename=message-{message}.eml"}
+    return Response(bodies.read(database, message), headers=headers, content_type="message/rfc822")
+
+
+def _own_key() -> int | None:
+    """A `mail` key reads only what it sent."""
+    return None if caller().scope == "admin" else caller().id
+
+
+def _submit(drafts: Sequence[Draft], letters: Sequence[Letter]) -> list[int]:
+    name = request.environ.get("HTTP_IDEMPOTENCY_KEY")
+    if name and (len(name) > 255 or "\0" in name):
+        raise Invalid({"Idempotency-Key": "must be up to 255 characters of text"})
+    idempotency = Idempotency(name, _fingerprint(drafts)) if name else None
+    return current_outbox().submit(Submission(letters, caller().id, idempotency))
+
+
+def _fingerprint(drafts: Sequence[Draft]) -> bytes:
+    """The same for the same mail, however its JSON was laid out. It is stored, so its recipe must not change."""
+    whole = hashlib.sha256()
+    for draft in drafts:
+        files = [
+            (each.filename, each.content_type, each.content_id, hashlib.sha256(each.content).hexdigest())
+            for each in draft.attachments
+        ]
+        addresses = [draft.sender, draft.to, draft.cc, draft.bcc, draft.reply_to]
+        content = [draft.subject, draft.text, draft.html, sorted(draft.headers.items()), files]
+        whole.update(to_json([addresses, content, draft.send_at, draft.priority, draft.tags]))
+    return whole.digest()

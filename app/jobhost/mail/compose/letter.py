@@ -1,0 +1,92 @@
+"""A composed mail: the exact bytes, and the envelope."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import format_datetime
+
+from jobhost.db import now
+from jobhost.mail.compose import headers, mime
+from jobhost.mail.compose.addresses import Mailbox, parse_mailboxes
+from jobhost.mail.compose.draft import ADDRESS_HEADERS, LARGEST_MESSAGE, Draft, is_for_machines
+from jobhost.mail.models import Priority
+from jobhost.problems import Invalid
+
+
+@dataclass(slots=True)
+class Letter:
+    raw: bytes
+    sha256: bytes
+    sender: str
+    recipients: list[tuple[str, str]]
+    """(to, cc or bcc; address), with each address once."""
+    extensions: list[str]
+    """Those of SMTP that the bytes need, whoever they go to."""
+    message_id: str
+    subject: str
+    priority: Priority
+    send_at: datetime | None
+    tags: list[str]
+
+
+def compose(draft: Draft, default_sender: Mailbox | None) -> Letter:
+    sender = draft.sender or default_sender
+    if sender is None:
+        raise Invalid({"from": "name a sender, or set JOBHOST_MAIL_FROM"})
+    recipients: dict[str, tuple[str, str]] = {}
+    for kind, boxes in (("to", draft.to), ("cc", draft.cc), ("bcc", draft.bcc)):
+        for box in boxes:
+            recipients.setdefault(box.address.casefold(), (kind, box.address))
+    given = {name.lower(): value for name, value in draft.headers.items()}
+    message_id = given.get("message-id") or f"<{secrets.token_hex(16)}@{sender.address.rpartition('@')[2]}>"
+
+    # Those with plain addresses must get the mail even where SMTPUTF8 is lacking, so then the headers do without it.
+    ascii_only = any(address.isascii() for _, address in recipients.values())
+    head = [headers.mailboxes("From", [sender])]
+    head += [
+        headers.mailboxes(name, boxes, ascii_only=ascii_only)
+        for name, boxes in (("To", draft.to), ("Cc", draft.cc))
+        if boxes
+    ]
+    if not draft.to and not draft.cc:
+        head.append("To: undisclosed-recipients:;\r\n")
+    if draft.reply_to:
+        head.append(headers.mailboxes("Reply-To", draft.reply_to))
+    head.append(headers.text("Subject", draft.subject))
+    if "date" not in given:
+        head.append(f"Date: {format_datetime(max(now(), draft.send_at) if draft.send_at else now())}\r\n")
+    if "message-id" not in given:
+        head.append(f"Message-ID: {message_id}\r\n")
+    head += [_custom_header(name, value) for name, value in draft.headers.items()]
+    head_text = "".join(head) + "MIME-Version: 1.0\r\n"
+
+    content = mime.content(draft)
+    _check_size(draft, len(head_text.encode()) + sum(map(len, content)))
+    raw = b"".join([head_text.encode(), *content])
+    needs = {"SMTPUTF8": not head_text.isascii(), "8BITMIME": mime.needs_eight_bits(content)}
+    return Letter(
+        raw=raw,
+        sha256=hashlib.sha256(raw).digest(),
+        sender=sender.address,
+        recipients=list(recipients.values()),
+        extensions=[name for name, needed in needs.items() if needed],
+        message_id=message_id,
+        subject=draft.subject,
+        priority=draft.priority,
+        send_at=draft.send_at,
+        tags=list(dict.fromkeys(draft.tags)),
+    )
+
+
+def _custom_header(name: str, value: str) -> str:
+    if name.lower() in ADDRESS_HEADERS:
+        return headers.mailboxes(name, parse_mailboxes(value))
+    return headers.literal(name, value) if is_for_machines(name, value) else headers.text(name, value)
+
+
+def _check_size(draft: Draft, size: int) -> None:
+    if size > LARGEST_MESSAGE:
+        files = sum(len(each.content) for each in draft.attachments)
+        _, largest = max((files, "attachments"), (len(draft.html or ""), "html"), (len(draft.text or ""), "text"))
+        raise Invalid({largest: f"the message is {size / (1 << 20):.1f} MB once encoded, and may be 25 MB at most"})

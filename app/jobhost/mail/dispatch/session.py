@@ -1,0 +1,117 @@
+"""One SMTP connection, as bytes out and replies in. Unlike smtplib, it lets commands run ahead of replies."""
+
+import asyncio
+from collections import deque
+from typing import NamedTuple, cast
+
+from jobhost.db import storable
+
+COMMAND_TIMEOUT = 300  # RFC 5321, 4.5.3.2
+LONGEST_REPLY = 64 << 10
+
+
+class Reply(NamedTuple):
+    code: int
+    text: str
+    """As the relay wrote it, with its code."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.code < 300
+
+
+class Broken(Exception):
+    """The connection is of no more use."""
+
+
+class TimedOut(Broken):
+    pass
+
+
+class Session(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.extensions: dict[str, str] = {}
+        self.tls: str | None = None
+        self.fault: Broken | None = None
+        self._loop = asyncio.get_running_loop()
+        self._replies: deque[Reply] = deque()
+        self._lines: list[bytes] = []
+        self._partial = b""
+        self._congested = False
+        self._waiter: asyncio.Future[None] | None = None
+
+    @property
+    def has_spoken(self) -> bool:
+        """Whether the relay has sent something that was not read yet."""
+        return bool(self._replies or self._lines or self._partial)
+
+    def send(self, data: bytes) -> None:
+        if not self.fault:
+            self.transport.write(data)
+
+    async def reply(self, timeout: float | None = None) -> Reply:
+        while not self._replies:
+            await self._wait(timeout or COMMAND_TIMEOUT)
+        return self._replies.popleft()
+
+    async def command(self, line: str, timeout: float | None = None) -> Reply:
+        self.send(f"{line}\r\n".encode())
+        return await self.reply(timeout)
+
+    async def drain(self) -> None:
+        """Wait until the relay has taken most of what was sent, or has answered early."""
+        while (self._congested or self.fault) and not self._replies:
+            await self._wait(COMMAND_TIMEOUT)
+
+    def abort(self, fault: Broken | None = None) -> None:
+        """Close without another byte. In the middle of DATA, this is the only way to send no mail."""
+        self.fault = self.fault or fault or Broken("The connection was closed.")
+        self.transport.abort()
+        self._rouse()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        for line in lines:
+            if not line[:3].isdigit():
+                return self.abort(Broken(f"The relay does not speak SMTP: {line[:80]!r}"))
+            self._lines.append(line.rstrip(b"\r"))
+            if line[3:4] != b"-":
+                self._replies.append(Reply(int(line[:3]), storable(b"\n".join(self._lines).decode(errors="replace"))))
+                self._lines.clear()
+        if len(self._partial) + sum(map(len, self._lines)) > LONGEST_REPLY or len(self._replies) > 1000:
+            return self.abort(Broken("The relay's reply has no end."))
+        return self._rouse()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.fault = self.fault or Broken(f"The relay closed the connection{f' ({error})' if error else ''}.")
+        self._rouse()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self._rouse()
+
+    async def _wait(self, timeout: float) -> None:
+        if self.fault:
+            raise self.fault
+        self._waiter = self._loop.create_future()
+        timer = self._loop.call_later(timeout, self._time_out, timeout)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+
+    def _time_out(self, seconds: float) -> None:
+        if self._waiter and not self._waiter.done():
+            self.abort(TimedOut(f"The relay did not answer within {seconds:g} s."))
+
+    def _rouse(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)

@@ -1,0 +1,101 @@
+"""What is known of a message, as the API and the pages show it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from jobhost.db import one_of
+from jobhost.mail import models, search
+from jobhost.mail.models import PRIORITIES, Outcome, Priority, RecipientState, State
+
+
+class Recipient(BaseModel):
+    address: str
+    kind: str = Field(description="`to`, `cc` or `bcc`.")
+    state: RecipientState
+    reason: str | None = Field(description="The latest word on this recipient: the relay's reply, or ours.")
+
+
+class RecipientReply(BaseModel):
+    address: str
+    outcome: Outcome
+    reply: str
+
+
+class Attempt(BaseModel):
+    at: datetime
+    outcome: Outcome
+    reply: str = Field(description="The relay's exact words, or what happened in their place.")
+    relay: str
+    tls: str | None
+    duration: float | None
+    recipients: list[RecipientReply]
+
+
+class Event(BaseModel):
+    at: datetime
+    kind: str
+    text: str
+
+
+class MessageSummary(BaseModel):
+    id: int
+    state: State
+    message_id: str
+    sender: str = Field(serialization_alias="from")
+    subject: str
+    recipients: list[Recipient]
+    tags: list[str]
+    priority: Priority
+    size: int
+    sha256: str
+    created_at: datetime
+    send_at: datetime | None
+    finished_at: datetime | None
+    next_attempt_at: datetime | None = Field(description="The earliest time; a pause or the relay may delay it.")
+    failures: int = Field(description="Attempts spent since it was last queued, while it is queued.")
+    sending: bool = Field(description="An attempt is under way.")
+
+
+class Message(MessageSummary):
+    attempts: list[Attempt] = Field(description="Oldest first.")
+    events: list[Event] = Field(description="What happened apart from the attempts, oldest first.")
+
+
+def summaries(connection: sa.Connection, rows: Sequence[Any]) -> list[MessageSummary]:
+    ids = [row.id for row in rows]
+    recipients, tags, queued = (
+        _by_message(connection, each, ids) for each in (models.recipients, models.tags, models.queue)
+    )
+    found = []
+    for row in rows:
+        [entry] = queued[row.id] or [{}]
+        details = {
+            "priority": PRIORITIES[row.priority],
+            "sha256": row.sha256.hex(),
+            "recipients": recipients[row.id],
+            "tags": [each["tag"] for each in tags[row.id]],
+            "next_attempt_at": entry.get("due_at"),
+            "failures": entry.get("failures", 0),
+            "sending": bool(entry.get("began_at")),
+        }
+        found.append(MessageSummary.model_validate(row._asdict() | details))
+    return found
+
+
+def load(connection: sa.Connection, message: int, key_id: int | None = None) -> Message:
+    [summary] = summaries(connection, [search.find(connection, message, key_id)])
+    attempts, events = (_by_message(connection, each, [message])[message] for each in (models.attempts, models.events))
+    return Message.model_validate({**dict(summary), "attempts": attempts, "events": events})
+
+
+def _by_message(connection: sa.Connection, table: sa.Table, ids: Sequence[int]) -> dict[int, list[dict[str, Any]]]:
+    grouped = defaultdict(list)
+    rows = table.select().where(one_of(table.c.message)).order_by(table.c.message, *table.primary_key)
+    for row in connection.execute(rows, {"ids": ids}):
+        grouped[row.message].append(row._asdict())
+    return grouped

@@ -1,0 +1,153 @@
+from typing import Literal
+
+import sqlalchemy as sa
+
+from jobhost.db import Id, UtcTime, id_column, metadata
+from jobhost.host import claim_columns
+from jobhost.web.models import api_keys
+
+TOPIC = "mail"
+
+State = Literal["queued", "succeeded", "failed", "cancelled"]
+RecipientState = Literal["queued", "accepted", "failed", "cancelled"]
+Outcome = Literal["accepted", "partial", "deferred", "refused", "unknown"]
+Priority = Literal["high", "normal", "low"]
+PRIORITIES: tuple[Priority, ...] = ("high", "normal", "low")  # Stored as the position here.
+
+messages = sa.Table(
+    "jobhost_messages",
+    metadata,
+    id_column(),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("search_text", sa.Text, nullable=False),  # The subject and the addresses, case-folded.
+    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("finished_at", UtcTime),
+    sa.Column("send_at", UtcTime),
+    sa.Column("priority", sa.SmallInteger, nullable=False),
+    sa.Column("key_id", Id, sa.ForeignKey(api_keys.c.id)),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("message_id", sa.Text, nullable=False),
+    sa.Column("extensions", sa.Text, nullable=False),  # Those of SMTP that the stored bytes need, with spaces between.
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("sha256", sa.LargeBinary, nullable=False),
+    sa.Index(None, "state", "id"),
+    sa.Index(None, "key_id", "id"),
+    sa.Index(None, "created_at"),
+    sqlite_autoincrement=True,
+)
+
+
+def _message(*, primary_key: bool = False, index: bool = False, unique: bool = False) -> sa.Column[int]:
+    owner = sa.ForeignKey(messages.c.id, ondelete="CASCADE")
+    return sa.Column("message", Id, owner, nullable=False, primary_key=primary_key, index=index, unique=unique)
+
+
+# The bytes that are sent, in parts that end at a line's end, so that nobody need hold a large mail whole.
+bodies = sa.Table(
+    "jobhost_message_bodies",
+    metadata,
+    _message(primary_key=True),
+    sa.Column("part", sa.SmallInteger, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+recipients = sa.Table(
+    "jobhost_message_recipients",
+    metadata,
+    _message(primary_key=True),
+    sa.Column("position", sa.SmallInteger, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),  # to, cc or bcc
+    sa.Column("address", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),  # The latest word on this recipient: the relay's reply, or ours.
+    sa.Index(None, "folded", "message"),
+    sqlite_with_rowid=False,
+)
+
+tags = sa.Table(
+    "jobhost_message_tags",
+    metadata,
+    _message(primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Index(None, "tag", "message"),
+    sqlite_with_rowid=False,
+)
+
+# A row for each queued message. A claim on it is an open attempt. Queueing a message again makes a row
+# with a new id, so that the dispatcher cannot act on what it read before.
+queue = sa.Table(
+    "jobhost_mail_queue",
+    metadata,
+    id_column(),
+    _message(unique=True),
+    sa.Column("priority", sa.SmallInteger, nullable=False),
+    sa.Column("due_at", UtcTime, nullable=False),
+    sa.Column("waiting_since", UtcTime, nullable=False),  # As due_at, but not moved by the relay's faults.
+    sa.Column("failures", sa.Integer, nullable=False),  # Attempts spent.
+    sa.Column("stalls", sa.Integer, nullable=False),  # Tries in a row that were put off without spending one.
+    *claim_columns("jobhost_mail_queue"),
+    sa.Column("relay", sa.Text),
+    sa.Column("tls", sa.Text),
+    sa.Index(None, "priority", "due_at", "id"),
+    sqlite_autoincrement=True,
+)
+
+attempts = sa.Table(
+    "jobhost_mail_attempts",
+    metadata,
+    id_column(),
+    _message(index=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("duration", sa.Float),
+    sa.Column("relay", sa.Text, nullable=False),
+    sa.Column("tls", sa.Text),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("reply", sa.Text, nullable=False),
+    sa.Column("recipients", sa.JSON, nullable=False),  # [{address, outcome, reply}]
+)
+
+# What happened to a message apart from its attempts.
+events = sa.Table(
+    "jobhost_message_events",
+    metadata,
+    id_column(),
+    _message(index=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
+idempotency_keys = sa.Table(
+    "jobhost_idempotency_keys",
+    metadata,
+    sa.Column("key_id", Id, sa.ForeignKey(api_keys.c.id), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.LargeBinary, nullable=False),
+    sa.Column("message_ids", sa.JSON, nullable=False),
+    sa.Column("created_at", UtcTime, nullable=False),
+)
+
+# The times during which due mail waited for the relay.
+outages = sa.Table(
+    "jobhost_relay_outages",
+    metadata,
+    id_column(),
+    sa.Column("began_at", UtcTime, nullable=False),
+    sa.Column("until", UtcTime, nullable=False, index=True),
+    sa.Column("reason", sa.Text, nullable=False),
+)
+
+# One row, made by the migration. Counting a million finished messages for each page would be too slow.
+outbox = sa.Table(
+    "jobhost_outbox",
+    metadata,
+    id_column(),
+    sa.Column("paused", sa.Boolean, nullable=False),
+    sa.Column("fault", sa.Text),
+    sa.Column("fault_since", UtcTime),
+    sa.Column("succeeded", sa.BigInteger, nullable=False),
+    sa.Column("failed", sa.BigInteger, nullable=False),
+    sa.Column("cancelled", sa.BigInteger, nullable=False),
+)

@@ -1,0 +1,98 @@
+"""A message's page, and its content."""
+
+from io import BytesIO
+
+from flask import Response, abort, send_file
+from flask.typing import ResponseReturnValue
+
+from jobhost.db import now
+from jobhost.host import current_host
+from jobhost.mail import actions, api, evidence, search, states, story
+from jobhost.mail.content import Content, file_bytes
+from jobhost.mail.models import outages
+from jobhost.mail.pages.blueprint import actor, pages
+from jobhost.mail.pages.lists import LISTS
+from jobhost.problems import Conflict
+from jobhost.web import admin_only, flash, go_to, render, url
+from jobhost.web.layout import render_plain
+from jobhost.web.models import api_keys
+
+LOADS_NOTHING = (
+    "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+)
+
+
+@pages.get("/messages/<id:id>")
+def message(id: int) -> str:
+    host = current_host()
+    with host.database.read() as connection:
+        found, status = evidence.load(connection, id), states.status(connection)
+        key = api_keys.select().where(api_keys.c.id == search.find(connection, id).key_id)
+        waited = outages.select().where(
+            outages.c.until > (found.send_at or found.created_at), outages.c.began_at < (found.finished_at or now())
+        )
+        source = connection.execute(key).first()
+        waits = connection.execute(waited.order_by(outages.c.until.desc()).limit(5)).all()
+    steps = [
+        *((each.at, "attempt", each) for each in found.attempts),
+        *((each.at, "event", each) for each in found.events),
+        *((max(each.began_at, found.created_at), "outage", each) for each in waits),
+    ]
+    return render(
+        "mail/templates/message.html",
+        message=found,
+        story=story.tell(found, status, host.settings),
+        steps=sorted(steps, key=lambda step: step[0]),
+        key=source,
+        now=now(),
+        current_link=url(f"mail.{LISTS[found.state].endpoint}"),
+    )
+
+
+@pages.post("/messages/<id:id>/<any(retry, cancel):verb>")
+def act(id: int, verb: str) -> ResponseReturnValue:
+    try:
+        actions.apply_to_one(current_host().database, actions.retry if verb == "retry" else actions.cancel, id, actor())
+    except Conflict as conflict:
+        flash(str(conflict), "warn")
+    return go_to("mail.message", id=id)
+
+
+@pages.get("/messages/<id:id>/content")
+@admin_only
+def content(id: int) -> str:
+    """Apart from the page, so that a large mail does not slow its evidence."""
+    return render_plain("mail/templates/content.html", id=id, content=_content(id))
+
+
+@pages.get("/messages/<id:id>/html")
+@admin_only
+def html(id: int) -> Response:
+    found = _content(id)
+    if not found.has_html:
+        abort(404)
+    return Response(found.html(), headers={"Content-Security-Policy": LOADS_NOTHING, "X-DNS-Prefetch-Control": "off"})
+
+
+@pages.get("/messages/<id:id>/files/<int:number>")
+@admin_only
+def file(id: int, number: int) -> Response:
+    files = _content(id).files
+    if number >= len(files):
+        abort(404)
+    data, name = BytesIO(file_bytes(files[number])), files[number].get_filename() or "attachment"
+    return send_file(data, "application/octet-stream", as_attachment=True, download_name=name)
+
+
+@pages.get("/messages/<id:id>/raw")
+@admin_only
+def raw(id: int) -> Response:
+    return api.download(id)
+
+
+def _content(message: int) -> Content:
+    database = current_host().database
+    with database.read() as connection:
+        search.find(connection, message)
+    return Content(database, message)

@@ -1,0 +1,121 @@
+"""Finding messages. Each filter leads to an index that is in the order of the list."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from jobhost.fields import Label, Line, Moment
+from jobhost.mail import states
+from jobhost.mail.compose import parse_mailboxes
+from jobhost.mail.models import State, messages, queue, recipients, tags
+from jobhost.problems import NotFound
+from jobhost.web import PageQuery, fetch_page
+
+COUNT_UP_TO = 10_000
+# Ids follow the clock but for commits that cross and small steps of the clock, which stay far below this.
+MOST_OUT_OF_ORDER = 5000
+
+
+class MessageQuery(PageQuery):
+    state: State | None = None
+    to: Line | None = Field(default=None, description="A whole address in to, cc or bcc, in any case; or part of one.")
+    tag: Label | None = None
+    q: Line | None = Field(default=None, description="Text in the subject or in a recipient's address, in any case.")
+    since: Moment | None = Field(default=None, description="Accepted at or after this time.")
+    until: Moment | None = Field(default=None, description="Accepted before this time.")
+
+    @property
+    def narrows_state(self) -> bool:
+        return any((self.to, self.tag, self.q, self.since, self.until))
+
+
+def find(connection: sa.Connection, message: int, key_id: int | None = None) -> Any:
+    """With `key_id`, only a message that this key sent."""
+    row = connection.execute(messages.select().where(messages.c.id == message)).first()
+    if row is None or key_id not in (None, row.key_id):
+        raise NotFound(f"There is no message {message}.")
+    return row
+
+
+def page(connection: sa.Connection, query: MessageQuery, key_id: int | None = None) -> tuple[Sequence[Any], str | None]:
+    found, id_column = matches(connection, query, key_id)
+    return fetch_page(connection, found.with_only_columns(messages), id_column, query)
+
+
+def count(connection: sa.Connection, query: MessageQuery) -> int:
+    if not query.narrows_state:
+        counts = totals(connection)
+        return counts[query.state] if query.state else sum(counts.values())
+    found, id_column = matches(connection, query)
+    some = found.order_by(id_column.desc()).limit(COUNT_UP_TO).subquery()
+    return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+
+
+def totals(connection: sa.Connection) -> dict[str, int]:
+    status = states.status(connection)
+    queued = connection.execute(sa.select(sa.func.count()).select_from(queue)).scalar_one()
+    return {"queued": queued} | {state: getattr(status, state) for state in states.FINISHED}
+
+
+def matches(
+    connection: sa.Connection, query: MessageQuery, key_id: int | None = None
+) -> tuple[sa.Select[int], sa.ColumnElement[int]]:
+    """The ids of the matching messages, and the column to order and page them by."""
+    found: sa.Select[int] = sa.select(messages.c.id).select_from(messages)
+    id_column: sa.ColumnElement[int] = messages.c.id
+    if query.tag:
+        found, id_column = found.join(tags).where(tags.c.tag == query.tag), tags.c.message
+    if query.to and (address := _whole_address(query.to)):
+        found, id_column = found.join(recipients).where(recipients.c.folded == address), recipients.c.message
+    elif query.to:
+        found = found.where(_mentions(query.to, after="\n%"))
+    if query.q:
+        found = found.where(_mentions(query.q))
+    if query.state:
+        found = found.where(_filter_only(messages.c.state, id_column) == query.state)
+    if key_id is not None:
+        found = found.where(_filter_only(messages.c.key_id, id_column) == key_id)
+    at = messages.c.created_at
+    if query.since:
+        found = found.where(_not_indexed(at) >= query.since, id_column >= _first_id(connection, query.since))
+    if query.until:
+        found = found.where(_not_indexed(at) < query.until, id_column <= _last_id(connection, query.until))
+    return found, id_column
+
+
+def _whole_address(text: str) -> str | None:
+    with suppress(ValueError):
+        [mailbox] = parse_mailboxes(text)
+        return mailbox.address.casefold()
+    return None
+
+
+def _mentions(text: str, after: str = "") -> sa.ColumnElement[bool]:
+    literal = re.sub(r"[%_/]", r"/\g<0>", text.casefold())
+    return messages.c.search_text.like(f"%{after}{literal}%", escape="/")
+
+
+def _filter_only(column: sa.ColumnElement[Any], id_column: sa.ColumnElement[int]) -> sa.ColumnElement[Any]:
+    """SQLite, lacking statistics, would rather walk all of one state than look up an address or a tag."""
+    return column if id_column is messages.c.id else _not_indexed(column)
+
+
+def _not_indexed(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return sa.func.coalesce(column, column)
+
+
+def _first_id(connection: sa.Connection, since: datetime) -> int:
+    at = messages.c.created_at
+    near = sa.select(messages.c.id).where(at >= since).order_by(at).limit(MOST_OUT_OF_ORDER).subquery()
+    return connection.scalar(sa.select(sa.func.min(near.c.id))) or 2**62
+
+
+def _last_id(connection: sa.Connection, until: datetime) -> int:
+    at = messages.c.created_at
+    near = sa.select(messages.c.id).where(at < until).order_by(at.desc()).limit(MOST_OUT_OF_ORDER).subquery()
+    return connection.scalar(sa.select(sa.func.max(near.c.id))) or 0

@@ -1,0 +1,68 @@
+"""How messages change state. A transaction that does so calls `lock` first, so such changes never cross."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from jobhost.db import Prepared, now, one_of
+from jobhost.mail.models import RecipientState, events, messages, outbox, queue, recipients
+
+FINISHED = ("succeeded", "failed", "cancelled")
+
+
+def _has_recipient(state: RecipientState) -> sa.Exists:
+    return sa.exists().where(recipients.c.message == messages.c.id, recipients.c.state == state)
+
+
+_lock = Prepared(sa.select(outbox.c.paused).with_for_update())
+_status = Prepared(outbox.select())
+_finish = Prepared(
+    messages.update()
+    .where(one_of(messages.c.id))
+    .values(
+        state=sa.case(
+            (_has_recipient("cancelled"), "cancelled"), (_has_recipient("failed"), "failed"), else_="succeeded"
+        )
+    )
+    .returning(messages.c.state)
+)
+_count = Prepared(outbox.update().values({each: outbox.c[each] + sa.bindparam(f"more_{each}") for each in FINISHED}))
+
+
+def lock(connection: sa.Connection) -> bool:
+    """Return whether sending is paused."""
+    return bool(_lock.run(connection)[0].paused)
+
+
+def status(connection: sa.Connection) -> Any:
+    """The outbox's one row."""
+    return _status.run(connection)[0]
+
+
+def finish(connection: sa.Connection, ids: Collection[int]) -> None:
+    """Give messages that have left the queue the state that their recipients add up to."""
+    if ids:
+        count(connection, Counter(row.state for row in _finish.run(connection, ids=ids, finished_at=now())))
+
+
+def count(connection: sa.Connection, change: Mapping[str, int]) -> None:
+    _count.run(connection, **{f"more_{state}": change.get(state, 0) for state in FINISHED})
+
+
+def withdraw(
+    connection: sa.Connection, which: sa.ColumnElement[bool], state: RecipientState, event: str, reason: str
+) -> list[int]:
+    """Take messages out of the queue unsent, except any that is being sent. Return their ids."""
+    ids = list(connection.scalars(queue.delete().where(which, queue.c.claimed_by.is_(None)).returning(queue.c.message)))
+    still_open = sa.and_(one_of(recipients.c.message), recipients.c.state == "queued")
+    connection.execute(recipients.update().where(still_open).values(state=state, reason=reason), {"ids": ids})
+    note(connection, ids, event, reason)
+    finish(connection, ids)
+    return ids
+
+
+def note(connection: sa.Connection, ids: Collection[int], kind: str, text: str) -> None:
+    if ids:
+        connection.execute(events.insert().values(at=now(), kind=kind, text=text), [{"message": each} for each in ids])
