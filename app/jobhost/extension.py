@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import commands, mail
+from jobhost import alerts, checks, commands, errors, mail
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -96,6 +96,9 @@ class Jobhost:
 
     def _install_features(self, host: Host, site: Site) -> None:
         mail.install(host, site)
+        alerts.install(host, site)
+        errors.install(host, site)
+        checks.install(host, site)
 
     def _current(self) -> Host:
         if self._host is None:

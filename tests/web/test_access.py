@@ -13,7 +13,7 @@ OPEN = {"jobhost.static", "jobhost.host.swagger_file", "jobhost.host.health.heal
 def routes(app):
     """Each method and a matching path, for every route that should be closed."""
     for rule in app.url_map.iter_rules():
-        if rule.endpoint not in OPEN and rule.rule != "/sign-in":
+        if rule.endpoint not in OPEN and rule.rule != "/sign-in" and not rule.endpoint.startswith("jobhost_open."):
             for method in rule.methods - {"HEAD", "OPTIONS"}:
                 yield method, re.sub(r"<any\('?([^,')]+)[^>]*>|<[^>]+>", lambda found: found[1] or "1", rule.rule)
 

@@ -7,12 +7,14 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from jobhost.problems import Invalid, Misconfigured
+from jobhost.settings.alerts import AlertSettings
 from jobhost.settings.brokers import BrokerSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
+    AlertSettings,
     BrokerSettings,
     MailSettings,
     GeneralSettings,

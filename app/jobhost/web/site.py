@@ -1,4 +1,4 @@
-"""Our routes in an app. Hooks, limits, headers and error handlers go on our two blueprints only."""
+"""Our routes in an app. Hooks, limits, headers and error handlers go on our own blueprints only."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -43,6 +43,7 @@ class Site:
         self._layout = Layout()
         self._pages = Blueprint("jobhost", __name__, static_folder="static", static_url_path="/assets")
         self._calls = Blueprint("jobhost_api", __name__)
+        self._open = Blueprint("jobhost_open", __name__)
         self._keys = keys.Keys(host.database)
         host.listen(keys.TOPIC, self._keys.forget)
 
@@ -62,6 +63,10 @@ class Site:
             for each in api.operations:
                 self._calls.add_url_rule(each.path, each.view.__name__, each.handle, methods=[each.method])
 
+    def add_open(self, blueprint: Blueprint) -> None:
+        """Routes for programs, outside /api/v1, that check their callers themselves. Errors are problem JSON."""
+        self._open.register_blueprint(blueprint)
+
     def mount(self, home: str) -> None:
         """`home` is the endpoint of the first page."""
         app, pages, calls = self._app, self._pages, self._calls
@@ -75,12 +80,14 @@ class Site:
         calls.add_url_rule("/openapi.json", "openapi", self._openapi)
         calls.add_url_rule("/<path:_rest>", "unknown", _no_such_call, methods=METHODS)
         handle_failures(calls, as_json)
+        handle_failures(self._open, as_json)
 
         app.extensions.update({LAYOUT: self._layout, KEYS: self._keys})
         converters = app.url_map.converters
         app.url_map.converters = {**converters, "id": _IdConverter}  # For our rules only.
         app.register_blueprint(pages, url_prefix=self._prefix)
         app.register_blueprint(calls, url_prefix=self._prefix + API_PREFIX)
+        app.register_blueprint(self._open, url_prefix=self._prefix)
         app.url_map.converters = converters
         app.view_functions["jobhost.static"] = guard.unguarded(partial(app.view_functions["jobhost.static"]))
         request_started.connect(_leave_csrf_to_us, app)
@@ -125,6 +132,6 @@ def _leave_csrf_to_us(app: Flask) -> None:
     """An app-wide Flask-WTF check would refuse our API and forms. It may be set up after we are."""
     if protection := app.extensions.get("csrf"):
         for name, blueprint in app.blueprints.items():
-            if name.partition(".")[0] in ("jobhost", "jobhost_api"):
+            if name.partition(".")[0] in ("jobhost", "jobhost_api", "jobhost_open"):
                 protection.exempt(blueprint)
     request_started.disconnect(_leave_csrf_to_us, app)

@@ -1,0 +1,57 @@
+"""One try at a channel, through Apprise. Any part of a channel's URL may be a secret."""
+
+import logging
+import re
+from contextvars import ContextVar
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import apprise
+
+from jobhost.alerts.wording import Words
+from jobhost.settings.connections import HIDDEN, Connection
+
+KINDS = {
+    "problem": apprise.NotifyType.FAILURE,
+    "warning": apprise.NotifyType.WARNING,
+    "recovery": apprise.NotifyType.SUCCESS,
+}
+
+_complaints: ContextVar[list[str]] = ContextVar("complaints")
+
+
+class Reply(NamedTuple):
+    accepted: bool
+    text: str
+
+
+def notify(channel: Connection, words: Words) -> Reply:
+    """Call it on a thread of its own."""
+    complaints: list[str] = []
+    _complaints.set(complaints)
+    target = apprise.Apprise()
+    if not target.add(channel.url) or len(target) != 1:
+        return Reply(False, f"The connection {channel.name} does not hold one URL that Apprise can use.")
+    if target.notify(words.text, words.subject, KINDS[words.level], body_format=apprise.NotifyFormat.TEXT):
+        return Reply(True, f"Accepted by {target[0].service_name}.")
+    return Reply(False, _without_url(" ".join(complaints), channel) or "The channel did not take it.")
+
+
+def _without_url(text: str, channel: Connection) -> str:
+    rest = channel.url.partition("://")[2]
+    pieces = {piece for form in (rest, unquote(rest)) for piece in re.split(r"[/:@?&=,#]", form) if len(piece) > 2}
+    for piece in sorted(pieces, key=len, reverse=True):
+        text = re.sub(re.escape(piece), HIDDEN, text, flags=re.IGNORECASE)
+    return text[:1000]
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    """Apprise explains itself only in its log. What it says during our calls comes to us instead."""
+    complaints = _complaints.get(None)
+    if complaints is not None and record.levelno >= logging.WARNING:
+        complaints.append(record.getMessage())
+    return complaints is None
+
+
+for _name in ("apprise", "urllib3.connectionpool"):
+    logging.getLogger(_name).addFilter(_divert)

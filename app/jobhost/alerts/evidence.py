@@ -1,0 +1,153 @@
+"""What is known of an alert: who had to hear of it, and what became of each delivery."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from jobhost.alerts.models import Level, addressees, alerts, attempts, deliveries, snoozes
+from jobhost.db import now, one_of
+from jobhost.fields import Label
+from jobhost.mail import evidence as mail_evidence
+from jobhost.mail.models import messages
+from jobhost.problems import NotFound
+from jobhost.web import PageQuery, fetch_page
+
+FAILURES_SHOWN_FOR = timedelta(days=7)
+MOST_ATTEMPTS_SHOWN = 50
+
+DeliveryState = Literal["pending", "sent", "failed"]
+State = DeliveryState | Literal["snoozed", "unaddressed"]
+
+# A mail's state is the outbox's. If the outbox has purged the mail, it kept no complaint.
+_progress = sa.func.coalesce(messages.c.state, deliveries.c.state, "queued")
+_state = sa.case((_progress == "queued", "pending"), (_progress.in_(["failed", "cancelled"]), "failed"), else_="sent")
+_routes = addressees.outerjoin(deliveries).outerjoin(messages)
+_failed = sa.select(addressees.c.alert).select_from(_routes).where(_state == "failed", ~addressees.c.superseded)
+
+
+class Attempt(BaseModel):
+    at: datetime
+    outcome: str
+    reply: str = Field(description="The words of the relay or the channel.")
+
+
+class Delivery(BaseModel):
+    recipient: str
+    state: DeliveryState
+    superseded: bool = Field(description="It failed, and the alert was sent again.")
+    message: int | None = Field(description="The mail's id in the outbox.")
+    next_attempt_at: datetime | None = None
+    shared_with: int = Field(default=0, description="The other alerts in the same digest.")
+    attempts: list[Attempt] = []
+
+
+class AlertSummary(BaseModel):
+    id: int
+    created_at: datetime
+    project: str | None
+    about: str = Field(description="The thing in trouble, such as `check:7` or `job:backup`.")
+    level: Level
+    title: str
+    cause: str = Field(description="The path of the page that shows the cause.")
+    state: State
+    recipients: list[str]
+    snoozed_until: datetime | None
+
+
+class AlertEvidence(AlertSummary):
+    detail: str
+    deliveries: list[Delivery]
+
+
+class AlertQuery(PageQuery):
+    project: Label | None = None
+    about: str | None = Field(default=None, max_length=200, pattern=r"^[^\x00]*$")
+    state: Literal["failed"] | None = None
+
+
+def search(connection: sa.Connection, query: AlertQuery) -> tuple[list[AlertSummary], str | None]:
+    matches = alerts.select().filter_by(**query.model_dump(include={"project", "about"}, exclude_none=True))
+    if query.state:
+        matches = matches.where(alerts.c.id.in_(_failed))
+    rows, cursor = fetch_page(connection, matches, alerts.c.id, query)
+    return _summaries(connection, rows), cursor
+
+
+def latest_about(connection: sa.Connection, *things: str) -> list[AlertSummary]:
+    latest = alerts.select().where(alerts.c.about.in_(things)).order_by(alerts.c.id.desc()).limit(8)
+    return _summaries(connection, connection.execute(latest).all())
+
+
+def count_failed(connection: sa.Connection) -> int:
+    recent = _failed.where(deliveries.c.created_at > now() - FAILURES_SHOWN_FOR).distinct().subquery()
+    return connection.execute(sa.select(sa.func.count()).select_from(recent)).scalar_one()
+
+
+def find(connection: sa.Connection, alert_id: int) -> Any:
+    if row := connection.execute(alerts.select().where(alerts.c.id == alert_id)).first():
+        return row
+    raise NotFound("There is no such alert. It may have been purged.")
+
+
+def load(connection: sa.Connection, alert_id: int) -> AlertEvidence:
+    row = find(connection, alert_id)
+    [summary] = _summaries(connection, [row])
+    found = [_delivery(connection, route, row.created_at) for route in routes(connection, [alert_id])[alert_id]]
+    return AlertEvidence(**dict(summary), detail=row.detail, deliveries=found)
+
+
+def routes(connection: sa.Connection, ids: Sequence[int]) -> dict[int, list[Any]]:
+    """The addressees of each alert, with the state of their deliveries."""
+    rows = sa.select(addressees, deliveries.c.message, deliveries.c.due_at, _state.label("state")).select_from(_routes)
+    by_alert = defaultdict(list)
+    for row in connection.execute(rows.where(one_of(addressees.c.alert)).order_by(addressees.c.id), {"ids": ids}):
+        by_alert[row.alert].append(row)
+    return by_alert
+
+
+def _summaries(connection: sa.Connection, rows: Sequence[Any]) -> list[AlertSummary]:
+    by_alert = routes(connection, [row.id for row in rows])
+    asleep = {row.about: row.until for row in connection.execute(snoozes.select().where(snoozes.c.until > now()))}
+    found = []
+    for row in rows:
+        current = [each for each in by_alert[row.id] if not each.superseded]
+        details = {
+            "state": _overall(current, snoozed=row.about in asleep),
+            "recipients": [each.recipient for each in current],
+            "snoozed_until": asleep.get(row.about),
+        }
+        found.append(AlertSummary.model_validate(row._asdict() | details))
+    return found
+
+
+def _overall(current: Sequence[Any], *, snoozed: bool) -> State:
+    states = {each.state for each in current}
+    if "failed" in states:
+        return "failed"
+    if snoozed and any(each.delivery is None for each in current):
+        return "snoozed"
+    return "pending" if "pending" in states else "sent" if states else "unaddressed"
+
+
+def _delivery(connection: sa.Connection, route: Any, raised_at: datetime) -> Delivery:
+    if route.delivery is None:
+        return Delivery.model_validate(route._asdict())
+    tries: Sequence[Any]
+    if route.message:
+        mail = mail_evidence.load(connection, route.message)
+        tries, due = mail.attempts, mail.next_attempt_at
+    else:  # The alert may have joined a delivery that had been tried before.
+        since = attempts.select().where(attempts.c.delivery == route.delivery, attempts.c.at >= raised_at)
+        tries = connection.execute(since.order_by(attempts.c.id.desc()).limit(MOST_ATTEMPTS_SHOWN)).all()[::-1]
+        due = route.due_at if route.state == "pending" else None
+    together = connection.execute(sa.select(sa.func.count()).where(addressees.c.delivery == route.delivery))
+    details = {
+        "attempts": [Attempt.model_validate(each, from_attributes=True) for each in tries],
+        "next_attempt_at": due,
+        "shared_with": together.scalar_one() - 1,
+    }
+    return Delivery.model_validate(route._asdict() | details)

@@ -1,0 +1,105 @@
+"""The service that keeps the prober in step with the table, records its results, and notices silent heartbeats."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from jobhost.checks import definition, heartbeats, ledger
+from jobhost.checks.models import TOPIC, checks
+from jobhost.checks.result import Result
+from jobhost.db import Prepared, now, one_of
+from jobhost.host import Host, Service
+
+if TYPE_CHECKING:
+    from jobhost.checks.prober import Prober
+
+RELOAD_EVERY = 30
+SHORTEST_ROUND = 0.1
+SPACING = 0.005
+BATCH = 500
+MOST_UNRECORDED = 50_000
+
+_active = Prepared(sa.select(*checks.c["id", "kind", "revision"]).where(~checks.c.paused))
+_details = Prepared(
+    sa.select(*checks.c["id", "revision", "definition", "checked_at"]).where(one_of(checks.c.id)).order_by(checks.c.id)
+)
+
+
+class Checker(Service):
+    name = "Checks"
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._prober: Prober | None = None
+        self._revisions: dict[int, int] = {}
+        self._results: deque[Result] = deque(maxlen=MOST_UNRECORDED)
+        self._batch: list[Result] = []
+        self._has_heartbeats = False
+        self._reload_at = self._free_turn = 0.0
+        self._is_first_load = True
+        host.listen(TOPIC, self._note_change)
+
+    def work(self) -> None:
+        if time.monotonic() >= self._reload_at:
+            self._reload()
+        self._record()
+        if self._has_heartbeats:
+            heartbeats.record_silence(self._host.database)
+        self.interval = 1 if self._has_heartbeats else RELOAD_EVERY
+        self.stopping.wait(SHORTEST_ROUND)  # Results that come meanwhile share a commit.
+
+    def stop(self) -> None:
+        if self._prober:
+            self._prober.close()
+        self._prober, self._revisions, self._reload_at, self._is_first_load = None, {}, 0, True
+        self._record()
+
+    def _note_change(self) -> None:
+        self._reload_at = 0
+        self.wake()
+
+    def _note_result(self, result: Result) -> None:
+        self._results.append(result)
+        self.wake()
+
+    def _reload(self) -> None:
+        self._reload_at = time.monotonic() + RELOAD_EVERY  # First, so that a change from here on resets it.
+        try:
+            with self._host.database.read() as connection:
+                active = _active.run(connection)
+                wanted = {row.id: row.revision for row in active if row.kind == "http"}
+                changed = _details.run(connection, ids=[id for id in wanted if self._revisions.get(id) != wanted[id]])
+            dropped = [id for id in self._revisions if id not in wanted]
+            if changed or dropped:
+                self._hand_over(changed, dropped)
+        except BaseException:
+            self._reload_at = 0
+            raise
+        self._revisions, self._has_heartbeats, self._is_first_load = wanted, len(active) > len(wanted), False
+
+    def _hand_over(self, rows: Sequence[Any], dropped: list[int]) -> None:
+        from jobhost.checks.prober import Plan, Prober  # Without an HTTP check, nobody needs aiohttp.
+
+        self._prober = self._prober or Prober(self._host, self._note_result)
+        self._prober.follow(
+            [Plan(row.id, row.revision, definition.read(row.definition), self._delay(row)) for row in rows], dropped
+        )
+
+    def _delay(self, row: Any) -> float:
+        """After a restart a check keeps its rhythm. Those that are due now line up, and stay spread out."""
+        interval = definition.read(row.definition).interval
+        if self._is_first_load and row.checked_at and (left := interval - (now() - row.checked_at).total_seconds()) > 0:
+            return float(min(left, interval))
+        at = time.monotonic()
+        self._free_turn = max(self._free_turn + SPACING, at)
+        return (self._free_turn - at) % interval
+
+    def _record(self) -> None:
+        while self._batch or self._results:
+            self._batch = self._batch or [self._results.popleft() for _ in range(min(len(self._results), BATCH))]
+            with self._host.database.write() as connection:
+                ledger.record(connection, self._batch)
+            self._batch = []

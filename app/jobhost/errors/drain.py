@@ -1,0 +1,179 @@
+"""The Redis intake. Producers LPUSH an id and then SET its body, so a body can be missing for a moment.
+
+An id moves to a second list while it is worked on, and leaves Redis only after the database has committed.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+import sqlalchemy as sa
+
+from jobhost.alerts import projects
+from jobhost.db import insert_new, now, storable
+from jobhost.errors.arrival import Arrival, receipt_for
+from jobhost.errors.event import LARGEST_EVENT, TOO_LARGE, parse_object
+from jobhost.errors.intake import Intake, was_received
+from jobhost.errors.models import parked
+from jobhost.errors.report import QueuedReport
+from jobhost.host import Host, Service
+from jobhost.problems import Invalid, Misconfigured, Unavailable, naming_fields
+from jobhost.settings import Settings
+
+BATCH = 200
+BATCH_BYTES = 8 << 20
+LONGEST_ID = 1000
+BLOCK_FOR = 1
+BODY_EXPECTED_WITHIN = 0.5
+
+
+def connect(settings: Settings) -> Any:
+    assert settings.redis_url
+    try:
+        url = settings.redis_url.get_secret_value()
+        return redis.Redis.from_url(url, protocol=2, socket_timeout=10, socket_connect_timeout=5)
+    except ValueError:  # Its text may quote a piece of the password.
+        raise Misconfigured("JOBHOST_REDIS_URL: write redis://:password@host:6379/0, or rediss://…") from None
+
+
+@contextmanager
+def redis_outages() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise Unavailable(f"Redis is unavailable: {error}") from None
+
+
+class Drain(Service):
+    name = "Redis error intake"
+    interval = 0
+
+    def __init__(self, host: Host, intake: Intake) -> None:
+        self._host = host
+        self._intake = intake
+        self._redis = connect(host.settings)
+        self._queue = host.settings.error_queue
+        self._processing = f"{self._queue}:processing"
+        self._bodiless_since: dict[bytes, float] = {}
+        self._sweep_at = 0.0
+
+    def work(self) -> None:
+        with redis_outages():
+            if time.monotonic() >= self._sweep_at:
+                self._sweep()
+            # Redis cannot block on a missing key, so a body that is about to come has to be looked for.
+            expected = [entry for entry, since in self._bodiless_since.items() if _age(since) < BODY_EXPECTED_WITHIN]
+            entries = self._take(block=not expected)
+            if expected and not entries:
+                self.stopping.wait(0.02)
+            self._handle([*expected[-BATCH:], *entries])
+
+    def stop(self) -> None:
+        self._redis.close()
+
+    def _sweep(self) -> None:
+        """Finish what a dead process, a failed round or a late body has left."""
+        left = self._redis.lrange(self._processing, 0, -1)[::-1]
+        for start in range(0, len(left), BATCH):
+            if not self.stopping.is_set():
+                self._handle(left[start : start + BATCH])
+        self._bodiless_since = {entry: self._bodiless_since[entry] for entry in left if entry in self._bodiless_since}
+        self._sweep_at = time.monotonic() + BLOCK_FOR
+
+    def _take(self, *, block: bool) -> list[bytes]:
+        # LMOVE is the newer name, but the Redis that runs beside .NET producers is often too old for it.
+        first = self._redis.brpoplpush(self._queue, self._processing, BLOCK_FOR) if block else None
+        if block and first is None:
+            return []
+        moves = self._redis.pipeline(transaction=False)
+        for _ in range(min(self._redis.llen(self._queue), BATCH)):
+            moves.rpoplpush(self._queue, self._processing)
+        return [entry for entry in [first, *moves.execute()] if entry is not None]
+
+    def _handle(self, entries: Sequence[bytes]) -> None:
+        entries = list(dict.fromkeys(entries))
+        sizes = self._ask("STRLEN", entries)
+        batch, total = [], 0
+        for entry, size in zip(entries, sizes, strict=True):
+            batch.append((entry, size))
+            total += min(size, LARGEST_EVENT) if isinstance(size, int) else 0
+            if total > BATCH_BYTES or entry is entries[-1]:
+                self._settle(dict(batch))
+                batch, total = [], 0
+
+    def _settle(self, sizes: dict[bytes, int | redis.ResponseError]) -> None:
+        readable = [entry for entry, size in sizes.items() if isinstance(size, int) and 0 < size <= LARGEST_EVENT]
+        bodies = dict(zip(readable, self._ask("GET", readable), strict=True))
+        arrivals: dict[bytes, Arrival] = {}
+        faults: dict[bytes, str] = {}
+        for entry, size in sizes.items():
+            try:
+                if isinstance(body := bodies.get(entry), bytes):
+                    arrivals[entry] = self._read(entry, body)
+                elif not isinstance(size, int):
+                    faults[entry] = "Its key does not hold a string."
+                elif size > LARGEST_EVENT:
+                    faults[entry] = TOO_LARGE
+                elif (
+                    _age(self._bodiless_since.setdefault(entry, time.monotonic())) > self._host.settings.error_body_wait
+                ):
+                    faults[entry] = "Its body never came."
+            except Invalid as invalid:
+                faults[entry] = str(invalid)
+        if arrivals or faults:
+            with self._host.database.write() as connection:
+                self._intake.store(connection, list(arrivals.values()))
+                _park(connection, faults)
+            self._remove([*arrivals, *faults], bodies=list(arrivals))
+
+    def _read(self, entry: bytes, body: bytes) -> Arrival:
+        with naming_fields():
+            report = QueuedReport.model_validate(parse_object(body, "body"))
+        with self._host.database.read() as connection:
+            project = projects.by_secret(connection, report.token or "")
+        if not project:
+            raise Invalid({"WebToken": "no project has this token"})
+        # The list is its own brake, and a producer that has gone cannot be told to come back later.
+        return Arrival.of(report.as_event(), project.id, receipt=_receipt(entry), limited=False)
+
+    def _remove(self, entries: Sequence[bytes], bodies: Sequence[bytes]) -> None:
+        """An id could name any key. Only one that held a report with a project's token is ours to delete."""
+        removal = self._redis.pipeline(transaction=True)
+        for entry in entries:
+            removal.lrem(self._processing, 1, entry)
+            self._bodiless_since.pop(entry, None)
+        if bodies:
+            removal.delete(*bodies)
+        removal.execute()
+
+    def _ask(self, command: str, keys: Sequence[bytes]) -> list[Any]:
+        questions = self._redis.pipeline(transaction=False)
+        for key in keys:
+            questions.execute_command(command, key)
+        answers: list[Any] = questions.execute(raise_on_error=False)
+        for answer in answers:
+            if isinstance(answer, redis.RedisError) and "WRONGTYPE" not in str(answer):
+                raise answer
+        return answers
+
+
+def _park(connection: sa.Connection, faults: dict[bytes, str]) -> None:
+    for entry, reason in faults.items():
+        if not was_received(connection, key := _receipt(entry)):  # A repeated id finds its body gone.
+            row = {"key": key, "entry": entry[:LONGEST_ID], "reason": storable(reason), "parked_at": now()}
+            connection.execute(insert_new(connection, parked), row)
+
+
+def requeue(host: Host, entries: Sequence[bytes]) -> None:
+    with redis_outages(), connect(host.settings) as client:
+        client.lpush(host.settings.error_queue, *entries)
+
+
+def _receipt(entry: bytes) -> bytes:
+    return receipt_for(b"redis " + entry)
+
+
+def _age(since: float) -> float:
+    return time.monotonic() - since

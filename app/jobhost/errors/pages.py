@@ -1,0 +1,102 @@
+"""The pages of error groups, and of parked Redis entries."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from jobhost.alerts import evidence, projects
+from jobhost.db import one_of
+from jobhost.errors import groups, models
+from jobhost.errors.event import mapping
+from jobhost.errors.groups import Group, GroupQuery
+from jobhost.errors.intake import about
+from jobhost.errors.models import parked
+from jobhost.host import current_host
+from jobhost.problems import Conflict
+from jobhost.web import Link, PageQuery, admin_only, fetch_page, flash, go_to, read_query, render, url, visitor
+from jobhost.web.formats import moment, plural
+
+pages = Blueprint("errors", __name__, url_prefix="/errors")
+
+PARKED_AT_ONCE = 10_000
+
+
+def link(connection: sa.Connection) -> Link:
+    is_open = sa.select(sa.func.count()).where(models.groups.c.state == "open")
+    return Link("Errors", url("errors.overview"), "bug", connection.scalar(is_open))
+
+
+@pages.get("")
+def overview() -> str:
+    state = request.args.get("state", "open")
+    query = read_query(GroupQuery, state=None if state == "all" else state)
+    skipped = query.cursor or 0  # This order keeps changing, so here the cursor is an offset.
+    latest = groups.matches(query).order_by(models.groups.c.last_seen.desc(), models.groups.c.id.desc())
+    with current_host().database.read() as connection:
+        rows = connection.execute(latest.offset(skipped).limit(query.limit + 1)).all()
+        found = [Group.of(row) for row in rows[: query.limit]]
+        values = {
+            "trends": groups.trends(connection, [each.id for each in found], 24),
+            "projects": projects.names(connection),
+            "parked": connection.scalar(sa.select(sa.func.count()).select_from(parked)),
+        }
+    cursor = skipped + query.limit if len(rows) > query.limit else None
+    return render("errors/templates/groups.html", groups=found, cursor=cursor, state=state, **values)
+
+
+@pages.get("/<id:id>")
+def group(id: int) -> str:
+    with current_host().database.read() as connection:
+        found, kept = groups.find(connection, id), groups.kept_samples(connection, id)
+        shown = next((each for each in kept if each.number == request.args.get("event", type=int)), kept[0])
+        values = {
+            "event": groups.sample(connection, id, shown.number) if visitor().is_admin else None,
+            "trend": groups.trends(connection, [id], 72)[id],
+            "alerts": evidence.latest_about(connection, about(id)),
+        }
+    helpers = {"mapping": mapping, "senders_time": _senders_time}
+    return render("errors/templates/group.html", group=found, kept=kept, shown=shown, **values, **helpers)
+
+
+@pages.post("/<id:id>/<any(resolve, mute, reopen):verb>")
+def act(id: int, verb: str) -> ResponseReturnValue:
+    with current_host().database.write() as connection:
+        groups.act(connection, id, verb)
+    return go_to("errors.group", id=id)
+
+
+@pages.get("/parked")
+@admin_only
+def parked_entries() -> str:
+    with current_host().database.read() as connection:
+        rows, cursor = fetch_page(connection, parked.select(), parked.c.id, read_query(PageQuery))
+    return render("errors/templates/parked.html", entries=rows, cursor=cursor)
+
+
+@pages.post("/parked/<any(retry, discard):verb>")
+def act_on_parked(verb: str) -> ResponseReturnValue:
+    host = current_host()
+    if verb == "retry" and not host.settings.redis_url:
+        raise Conflict("JOBHOST_REDIS_URL is not set.")
+    with host.database.write() as connection:
+        ids = connection.scalars(sa.select(parked.c.id).order_by(parked.c.id).limit(PARKED_AT_ONCE)).all()
+        taken = connection.scalars(parked.delete().where(one_of(parked.c.id)).returning(parked.c.entry), {"ids": ids})
+        entries = taken.all()
+        if entries and verb == "retry":
+            from jobhost.errors.drain import requeue
+
+            requeue(host, entries)  # Inside the transaction: if Redis refuses, they stay parked.
+    flash(f"{plural(len(entries), 'id')} {'queued again' if verb == 'retry' else 'discarded'}.")
+    return go_to("errors.parked_entries")
+
+
+def _senders_time(written: Any) -> str:
+    """In the installation's zone, unless it names no zone or cannot be read."""
+    with suppress(ValueError, OverflowError, TypeError, OSError):
+        at = datetime.fromisoformat(written) if isinstance(written, str) else datetime.fromtimestamp(written, UTC)
+        return moment(at) if at.tzinfo else f"{at:%Y-%m-%d %H:%M:%S}"
+    return str(written or "")[:100]

@@ -1,0 +1,113 @@
+"""Scrubbing and grouping, which need no database."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jobhost.errors.arrival import Arrival
+from jobhost.errors.report import Report
+from jobhost.errors.scrub import scrub
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"user": {"newPassword": "hunter2"}},
+        {"X-Api-Key": "hunter2"},
+        {"user[pass]": ["hunter2"]},
+        {"headers": [["Cookie", "a=hunter2"]]},
+        [{"Key": "password", "Value": "hunter2"}],
+        "a=1&password=hunter2&b=2",
+        "user%5Bpassword%5D=hunter2",
+        "password_confirmation=hunter2",
+        '{"password": "two words hunter2"}',
+        json.dumps(json.dumps({"secret": "two words hunter2"})),
+        "{'password': ['hunter2']}",
+        "ImmutableMultiDict([('password', 'hunter2')])",
+        "{'Authorization': 'Bearer hunter2'}",
+        "Cookie: theme=dark; sid=hunter2",
+        "sent Bearer hunter2hunter2",
+        "redis://:hunter2@cache:6379",
+        "postgresql://shop:p@hunter2@db/shop",
+        "eyJhbGciOiJIUzI1.eyJzdWIiOiIx.hunter2",
+        "<password>hunter2</password>",
+        {"context_line": 'connect(password="hunter2")'},
+    ],
+)
+def test_a_secret_is_removed(value):
+    assert "hunter2" not in json.dumps(scrub(value))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "InvalidTokenError: signature has expired",
+        "https://shop.test:8443/users/ann@example.com?author=bob&passenger=2",
+        {"author": "Ann", "compass": "north", "function": "check_password"},
+        {"pre_context": ["token", "token = fetch(user)"]},
+        "3 tests passed: all",
+    ],
+)
+def test_what_is_no_secret_stays(value):
+    assert scrub(value) == value
+
+
+@pytest.mark.parametrize("piece", ["password", "token='", "://a:", "eyJ", "a@", 'pwd=\\"', "a.", "1-", " at a", '"'])
+def test_a_megabyte_of_near_misses_is_read(piece):
+    """A pattern that backtracks would run into the tests' time limit."""
+    text = "key " + piece * ((1 << 20) // len(piece))
+    assert len(Arrival.of({"message": text, "detail": text}, 1).title) <= 250
+
+
+def group(**fields):
+    return Arrival.of(fields, 1).fingerprint
+
+
+def raised(value="boom", type="KeyError", function="pay", line=1, file="shop.py"):
+    frames = [{"filename": file, "function": function, "lineno": line, "in_app": True}, {"function": f"lib{line}"}]
+    return group(
+        exception={"values": [{"type": "Cause"}, {"type": type, "value": value, "stacktrace": {"frames": frames}}]}
+    )
+
+
+@given(
+    st.one_of(
+        st.integers(),
+        st.uuids(),
+        st.just("ann.lee@example.com"),
+        st.ip_addresses(v=4),
+        st.dates(),
+    )
+)
+def test_values_do_not_split_a_group(value):
+    assert group(message=f"order {value} not found") == group(message="order 17 not found")
+
+
+def test_what_makes_a_group():
+    assert raised() == raised(line=99)
+    assert raised("no user 'ann'") == raised("no user 'bob'")
+    assert raised(file="main.3f9a1c77.js") == raised(file="main.b82e60d1.js")
+    assert group(message="订单17不存在") == group(message="订单18不存在") != group(message="用户18不存在")
+    assert len({raised(), raised("bang"), raised(type="TypeError"), raised(function="ship")}) == 4
+    assert group(logentry={"message": "no %s", "formatted": "no tea"}) == group(logentry={"message": "no %s"})
+    assert group(message="a", fingerprint=["x"]) == group(message="b", fingerprint=["x"])
+    assert len({group(message=m, fingerprint=["{{ default }}", f]) for m in "ab" for f in "xy"}) == 4
+
+
+@pytest.mark.parametrize(
+    ("detail", "place"),
+    [
+        ("E: x\r\n   at System.Linq.First()\r\n   at Shop.Cart.Pay(Int32 id) in C:\\a.cs:line 9", "Shop.Cart.Pay"),
+        ("E: x\n   在 Shop.Cart.Pay()", "Shop.Cart.Pay"),
+        ('  File "/a/web.py", line 3, in run\n    pay()\n  File "/a/cart.py", line 9, in pay\n', "cart.py in pay"),
+    ],
+)
+def test_a_stack_trace_in_text_gives_the_place(detail, place):
+    assert Arrival.of({"detail": detail}, 1).place == place
+
+
+def test_a_microsoft_date_is_utc_whatever_its_offset():
+    report = Report.model_validate({"ExceptionType": "E", "DateTime": "/Date(1700000000000+0800)/"})
+    assert report.as_event()["timestamp"] == "2023-11-14T22:13:20+00:00"

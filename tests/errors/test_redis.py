@@ -1,0 +1,114 @@
+import itertools
+import json
+import os
+import signal
+from contextlib import suppress
+
+import pytest
+import sqlalchemy as sa
+
+from jobhost.alerts.models import alerts
+from jobhost.errors.models import groups, parked
+from tests.support.basics import until
+from tests.support.pages import submit
+from tests.support.redis import Redis
+
+QUEUE, PROCESSING, TOKEN = "ErrorEntityQueue", "ErrorEntityQueue:processing", "6f1c2a9e-0b7d-4c55-9a53-d2f1e8b4c7a0"
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with Redis(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def settings(redis):
+    return {"REDIS_URL": redis.url}
+
+
+def body(name, **fields):
+    usual = {"Id": name, "WebToken": TOKEN, "ExceptionType": "System.Exception", "ExceptionMessage": f"order {name}"}
+    return json.dumps(usual | fields)
+
+
+def produce(client, name, text=None):
+    client.lpush(QUEUE, name)
+    client.set(name, text or body(name))
+
+
+def drained(client):
+    return not client.exists(QUEUE, PROCESSING)
+
+
+def test_a_dotnet_report_is_read_even_if_its_body_comes_late(monitor, redis):
+    monitor.project(token=TOKEN)
+    monitor.start()
+    redis.client.lpush(QUEUE, "1")
+    produce(redis.client, "2", json.dumps({"token": TOKEN, "message": "in our own words"}))
+    until(lambda: monitor.get("/error-groups")["data"], what="the entry behind the late one")
+    theirs = {"MachineName": "WEB1", "HttpStatusCode": 500, "Cookies": {"a": "hunter2"}, "Unknown": 1}
+    redis.client.set("1", body("1", **theirs, DateTime="/Date(1700000000000+0800)/").replace("/", "\\/"))
+
+    until(lambda: not redis.client.keys())
+    [sample] = monitor.get("/error-groups/2/samples")["data"]
+    assert (sample["event"]["server_name"], sample["event"]["tags"]) == ("WEB1", {"status": "500"})
+    assert sample["event"]["timestamp"].startswith("2023-11-14T22:13:20") and "hunter2" not in str(sample)
+    assert TOKEN not in str(sample)
+
+
+def test_bad_entries_are_parked_block_nothing_and_delete_nothing(monitor, host, redis, signed_in):
+    client, host.settings.error_body_wait = redis.client, 0.1
+    monitor.project(token=TOKEN)
+    others = {
+        "session:1": '{"user": "hunter2"}',
+        "broken": "{",
+        "stranger": body("3", WebToken="x"),
+        "big": "x" * 2**21,
+    }
+    client.mset(others)
+    client.sadd("a set", 1)
+    client.lpush(QUEUE, *others, "a set", "bodiless", b"\xff\0", PROCESSING, "1")
+    produce(client, "1")
+    monitor.start()
+    until(lambda: drained(client))
+    client.lpush(QUEUE, "1")  # Its body is gone by now.
+    until(lambda: drained(client))
+    produce(client, "1")
+    until(lambda: drained(client) and not client.exists("1"))
+
+    assert [each["count"] for each in monitor.get("/error-groups")["data"]] == [1]
+    assert client.exists(*others, "a set") == 5 and "hunter2" not in monitor.stored()
+    admin = signed_in("admin")
+    assert "8 ids" in admin.get("/errors").text
+    assert all(each in admin.get("/errors/parked").text for each in ("never came", "no project has", "1 MB", "JSON"))
+
+    monitor.project("blog", token="x")
+    submit(admin, "/errors/parked", "/errors/parked/retry")
+    until(lambda: monitor.get("/error-groups?project=blog")["data"])
+
+
+def test_killed_workers_and_a_restart_of_redis_lose_none_and_count_none_twice(installation, redis):
+    installation.configure(REDIS_URL=redis.url)
+    server = installation.gunicorn()
+    installation.api(server).put("/projects/shop", json={"notify": ["ann@example.com"], "token": TOKEN})
+
+    def counted():
+        return installation.query(sa.select(sa.func.sum(groups.c.count)))[0][0] or 0
+
+    for first, end in itertools.pairwise([0, 4000, 6000, 10_000]):
+        with redis.client.pipeline(transaction=False) as batch:
+            for number in range(first, end):
+                produce(batch, str(number))
+            batch.execute()
+        if first == 4000:
+            redis.stop()
+            redis.start()
+        else:
+            until(lambda: counted() > first, 60)  # noqa: B023
+            with suppress(ProcessLookupError):
+                os.kill(until(lambda: installation.holder("Redis error intake")), signal.SIGKILL)
+
+    until(lambda: not redis.client.dbsize(), 120, "Redis to be drained")
+    assert counted() == 10_000
+    assert (len(installation.query(alerts.select())), installation.query(parked.select())) == (1, [])
