@@ -26,10 +26,8 @@ def create_app(config: Mapping[str, Any] | None = None, *, check_schema: bool = 
     app.config.update(config or {})
     app.register_error_handler(404, lambda error: describe_and_reply(as_page, error))
     _StandAlone(app, url_prefix="")
-    with app.app_context():
-        app.secret_key = current_host().settings.secret
+    if check_schema:
         # A worker that fails to boot takes all of gunicorn down with it, so an outage is no reason to refuse.
-        with suppress(Unavailable):
-            if check_schema:
-                current_host().check_schema()
+        with app.app_context(), suppress(Unavailable):
+            current_host().check_schema()
     return app

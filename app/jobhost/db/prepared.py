@@ -1,7 +1,8 @@
 """Statements for hot paths, where SQLAlchemy's work on each call costs more than the database's."""
 
+import re
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,6 +10,11 @@ from sqlalchemy.exc import DBAPIError
 
 Statement = sa.Select[*tuple[Any, ...]] | sa.Insert | sa.Update | sa.Delete
 Values = Mapping[str, Any]
+
+ROWS_PER_INSERT = 16
+
+_NAMED_PARAMETER = re.compile(r"%%|%\((\w+)\)s")
+_PLAIN_INSERT = re.compile(r"(INSERT INTO \w+ \([^()]*\) VALUES )(\([^()]*\))( RETURNING [\w., ]+)?")
 
 
 class Prepared:
@@ -27,7 +33,7 @@ class Prepared:
         return self.run_many(connection, [values])
 
     def run_many(self, connection: sa.Connection, rows: Sequence[Values]) -> list[Any]:
-        """Run once for each of `rows`, which all have the same keys."""
+        """Run for each of `rows`, which all have the same keys. What is returned is in no certain order."""
         if not rows:
             return []
         dialect = connection.dialect
@@ -35,12 +41,12 @@ class Prepared:
         plan = self._plans.get(key) or self._plans.setdefault(key, _Plan(self._statement, dialect, list(rows[0])))
         cursor = connection.connection.cursor()
         try:
-            if len(rows) > 1 and not plan.returns_rows:
+            if len(rows) > 1 and not plan.returns_rows and not plan.insert:
                 cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
                 return []
             results: list[Any] = []
-            for row in rows:
-                cursor.execute(plan.sql, plan.bind(row))
+            for sql, parameters in plan.executions(rows):
+                cursor.execute(sql, parameters)
                 if plan.returns_rows:
                     results += map(plan.read, cursor.fetchall())
             return results
@@ -56,9 +62,9 @@ class _Plan:
             statement = statement.inline()  # Or it would ask for the new key.
         compiled = statement.compile(dialect=dialect, column_keys=keys)
         parameters = {name: parameter for parameter, name in compiled.bind_names.items()}
-        self.sql = str(compiled)
-        self._positional = bool(compiled.positiontup is not None)
-        self._names = list(compiled.positiontup or parameters)
+        self._names = compiled.positiontup or [name for name in _NAMED_PARAMETER.findall(str(compiled)) if name]
+        self.sql = _NAMED_PARAMETER.sub(lambda found: "%s" if found[1] else found[0], str(compiled))
+        self.insert = _PLAIN_INSERT.fullmatch(self.sql)
         self._constants = {name: each.value for name, each in parameters.items() if not each.required}
         self._writers = _numbered(
             [parameters[name].type.dialect_impl(dialect).bind_processor(dialect) for name in self._names]
@@ -68,13 +74,23 @@ class _Plan:
         self._row: Any = namedtuple("Row", map(str, columns.keys()), rename=True)  # type: ignore[misc]
         self._readers = _numbered([each.type.dialect_impl(dialect).result_processor(dialect, 0) for each in columns])
 
-    def bind(self, values: Values) -> Any:
+    def executions(self, rows: Sequence[Values]) -> Iterator[tuple[str, list[Any]]]:
+        if not self.insert:
+            yield from ((self.sql, self.bind(row)) for row in rows)
+            return
+        # Each call of the driver lets other threads run, while the write lock is held. So make few.
+        start, one_row, end = self.insert.groups("")
+        for first in range(0, len(rows), ROWS_PER_INSERT):
+            some = rows[first : first + ROWS_PER_INSERT]
+            yield start + ", ".join([one_row] * len(some)) + end, [value for row in some for value in self.bind(row)]
+
+    def bind(self, values: Values) -> list[Any]:
         if self._constants:
             values = {**self._constants, **values}
         bound = [values[name] for name in self._names]
         for position, write in self._writers:
             bound[position] = write(bound[position])
-        return bound if self._positional else dict(zip(self._names, bound, strict=True))
+        return bound
 
     def read(self, row: Sequence[Any]) -> Any:
         if self._readers:

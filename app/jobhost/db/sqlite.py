@@ -35,7 +35,7 @@ class Sqlite(Backend):
         self.engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(self.path)),
             isolation_level="AUTOCOMMIT",
-            connect_args={"timeout": PATIENCE},
+            connect_args={"timeout": PATIENCE, "cached_statements": 256},
             max_overflow=-1,
             pool_size=8,
             pool_use_lifo=True,
@@ -151,4 +151,5 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA temp_store = MEMORY")
     connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")

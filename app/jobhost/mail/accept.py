@@ -64,7 +64,8 @@ def store_letters(connection: sa.Connection, letters: Sequence[tuple[Letter, int
     if not letters:
         return []
     at = now()
-    ids = [row.id for row in _insert_message.run_many(connection, [_message_row(*each, at) for each in letters])]
+    # Ids rise in the order of the rows, but RETURNING promises no order.
+    ids = sorted(row.id for row in _insert_message.run_many(connection, [_message_row(*each, at) for each in letters]))
     stored = [(message, letter) for message, (letter, _) in zip(ids, letters, strict=True)]
     _insert_body.run_many(
         connection,

@@ -14,7 +14,7 @@ from jobhost.mail import bodies
 
 class Content:
     def __init__(self, database: Database, message: int) -> None:
-        parser = BytesFeedParser(MIMEPart, policy=policy.SMTPUTF8)
+        parser = BytesFeedParser(policy=policy.SMTPUTF8)
         for part in bodies.read(database, message):
             parser.feed(part)
         self._whole = parser.close()

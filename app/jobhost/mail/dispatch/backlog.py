@@ -1,5 +1,6 @@
 """The next few due messages, read ahead. Reading claims nothing: the ledger checks each again before it goes."""
 
+import time
 from collections import defaultdict, deque
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from jobhost.mail.dispatch.parcel import Parcel
 from jobhost.mail.models import PRIORITIES, bodies, messages, queue, recipients
 
 READ_AHEAD = 64
+LOOK_FOR_URGENT_MAIL_EVERY = 0.05
 
 # Naming each priority lets the index skip over mail that is not due.
 _is_due = sa.and_(
@@ -52,6 +54,7 @@ class Backlog:
         self._known: set[int] = set()  # Ready, or in a lane's or the ledger's hands.
         self._news = True
         self._more = False
+        self._read_at = 0.0
 
     def __len__(self) -> int:
         return len(self._ready)
@@ -62,7 +65,7 @@ class Backlog:
     def peek(self) -> Parcel | None:
         if not self._ready and (self._news or self._more):
             self._read(ahead_of=len(PRIORITIES))
-        elif self._news and self._ready[0].priority:
+        elif self._news and self._ready[0].priority and time.monotonic() > self._read_at + LOOK_FOR_URGENT_MAIL_EVERY:
             self._read(ahead_of=self._ready[0].priority)
         return self._ready[0] if self._ready else None
 
@@ -85,6 +88,7 @@ class Backlog:
         with self._database.read() as connection:
             rows = _read.run(connection, at=now(), ahead_of=ahead_of, ids=self._known)
             addressed = _open_recipients.run(connection, ids=[row.message for row in rows]) if rows else []
+        self._read_at = time.monotonic()
         self._news, self._more = False, len(rows) == READ_AHEAD or bool(self._ready)
         if rows and self._ready:  # Overtaken. Keeping them would hide a second batch of urgent mail behind them.
             self.discard()

@@ -21,7 +21,7 @@ class Desk:
         self.pace = pace
         self.outage = outage
         self.backlog = Backlog(host.database)
-        self.ledger = Ledger(host, self.backlog.forget)
+        self.ledger = Ledger(host, self.backlog.forget, lambda: self.under_way)
         self.stirred = asyncio.Event()
         """Set when there may be mail to hand out."""
         self.under_way = 0

@@ -13,14 +13,17 @@ from jobhost.problems import Unavailable
 log = logging.getLogger(__name__)
 
 RETRY_AFTER = 1
+LINGER = 0.001
 
 
 class Ledger:
-    def __init__(self, host: Host, on_booked: Callable[[Parcel], None]) -> None:
+    def __init__(self, host: Host, on_booked: Callable[[Parcel], None], under_way: Callable[[], int]) -> None:
         self.paused = False
         self._failing = False
         self._host = host
         self._on_booked = on_booked
+        self._under_way = under_way
+        self._everyone_waits = asyncio.Event()
         self._results: list[Attempt] = []
         self._openings: list[tuple[Attempt, asyncio.Future[bool]]] = []
         self._doubtful: list[int] = []
@@ -45,11 +48,14 @@ class Ledger:
         opened: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._openings.append((attempt, opened))
         self._has_work.set()
+        if len(self._openings) >= self._under_way():
+            self._everyone_waits.set()
         attempt.opened = await opened
         return attempt.opened
 
     async def keep(self) -> None:
         while await self._has_work.wait():
+            await self._linger()
             try:
                 self.commit()
             except Unavailable as error:  # The results are kept: losing one would repeat a mail.
@@ -57,6 +63,14 @@ class Ledger:
                     log.error("Mail waits until its results can be saved. %s", error)
                 self._failing = True
                 await asyncio.sleep(RETRY_AFTER)
+
+    async def _linger(self) -> None:
+        """A commit for eight lanes costs little more than one for two, so give the others a moment to arrive."""
+        if len(self._openings) < self._under_way():
+            self._everyone_waits.clear()
+            timer = asyncio.get_running_loop().call_later(LINGER, self._everyone_waits.set)
+            await self._everyone_waits.wait()
+            timer.cancel()
 
     def commit(self) -> None:
         # This blocks the event loop, on purpose: the replies that arrive meanwhile make up the next commit.
