@@ -7,7 +7,7 @@ from jobhost.settings import Settings
 bind = "127.0.0.1:8000"
 workers = 2
 worker_class = "gthread"
-threads = 8
+threads = 16
 graceful_timeout = math.ceil(Settings.load({}).stop_timeout) + 5
 control_socket_disable = True  # Its path is the same for every gunicorn of a system user.
 

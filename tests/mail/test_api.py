@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from jobhost import Invalid, send_mail
 from jobhost.db import now
 from jobhost.db import sqlite as sqlite_backend
+from jobhost.mail import search
 from tests.support.basics import only_on
 
 MESSAGES = "/api/v1/messages"
@@ -99,7 +100,7 @@ def test_a_mail_key_reads_only_what_it_sent_and_changes_nothing(mail, client_wit
     assert client.post(f"{MESSAGES}/{own}/cancel").status_code == client.post("/api/v1/mail/pause").status_code == 403
 
 
-def test_search_and_paging(mail, api):
+def test_search_and_paging(mail, api, monkeypatch):
     first = mail.post(" Ada@Example.COM ; b@example.com, ", subject="ÉTÉ 100%", tags=["x", "y"])
     between = now()
     second = mail.post("nada@example.com", subject="100 days", tags=["x"])
@@ -111,6 +112,9 @@ def test_search_and_paging(mail, api):
     assert mail.ids(to="@example.org") == mail.ids(state="cancelled") == [third]
     assert mail.ids(q="été") == mail.ids(q="0%") == mail.ids(until=between.isoformat()) == [first]
     assert mail.ids(q="nada@") == mail.ids(since=between.isoformat(), tag="x") == [second]
+    assert mail.ids(to="ADA") == mail.ids(to="ada@") == [third, first]
+    monkeypatch.setattr(search, "FEW", 1)
+    assert mail.ids(to="ADA") == [third, first]
     assert mail.ids(q="_") == mail.ids(to="days") == []
     page = api.get(f"{MESSAGES}?limit=2").json
     last = api.get(f"{MESSAGES}?limit=2&cursor={page['next']}").json

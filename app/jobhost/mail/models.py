@@ -59,7 +59,8 @@ recipients = sa.Table(
     sa.Column("position", sa.SmallInteger, primary_key=True),
     sa.Column("kind", sa.Text, nullable=False),  # to, cc or bcc
     sa.Column("address", sa.Text, nullable=False),
-    sa.Column("folded", sa.Text, nullable=False),
+    # In byte order, so that a range of the index holds the addresses that start alike.
+    sa.Column("folded", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("reason", sa.Text),  # The latest word on this recipient: the relay's reply, or ours.
     sa.Index(None, "folded", "message"),

@@ -16,14 +16,17 @@ from jobhost.mail.models import State, messages, queue, recipients, tags
 from jobhost.problems import NotFound
 from jobhost.web import PageQuery, fetch_page
 
-COUNT_UP_TO = 10_000
+COUNT_UP_TO = 1000
+FEW = 2000
 # Ids follow the clock but for commits that cross and small steps of the clock, which stay far below this.
 MOST_OUT_OF_ORDER = 5000
 
 
 class MessageQuery(PageQuery):
     state: State | None = None
-    to: Line | None = Field(default=None, description="A whole address in to, cc or bcc, in any case; or part of one.")
+    to: Line | None = Field(
+        default=None, description="An address in to, cc or bcc, in any case; or the start of one; or `@domain`."
+    )
     tag: Label | None = None
     q: Line | None = Field(default=None, description="Text in the subject or in a recipient's address, in any case.")
     since: Moment | None = Field(default=None, description="Accepted at or after this time.")
@@ -73,9 +76,9 @@ def matches(
     if query.to and (address := _whole_address(query.to)):
         found, id_column = found.join(recipients).where(recipients.c.folded == address), recipients.c.message
     elif query.to:
-        found = found.where(_mentions(query.to, after="\n%"))
+        found = found.where(_has_address_like(connection, query.to.casefold()))
     if query.q:
-        found = found.where(_mentions(query.q))
+        found = found.where(messages.c.search_text.like(f"%{_literal(query.q.casefold())}%", escape="/"))
     if query.state:
         found = found.where(_filter_only(messages.c.state, id_column) == query.state)
     if key_id is not None:
@@ -95,9 +98,19 @@ def _whole_address(text: str) -> str | None:
     return None
 
 
-def _mentions(text: str, after: str = "") -> sa.ColumnElement[bool]:
-    literal = re.sub(r"[%_/]", r"/\g<0>", text.casefold())
-    return messages.c.search_text.like(f"%{after}{literal}%", escape="/")
+def _has_address_like(connection: sa.Connection, start: str) -> sa.ColumnElement[bool]:
+    if start.startswith("@"):
+        return messages.c.search_text.like(f"%\n%{_literal(start)}%", escape="/")
+    # A few matches come quickest from the index. Where there are many, the newest messages soon fill a page.
+    starts_so = recipients.c.folded.between(start, f"{start}\U0010ffff")
+    ids = connection.scalars(sa.select(recipients.c.message).where(starts_so).limit(FEW)).all()
+    if len(ids) < FEW:
+        return messages.c.id.in_(ids)
+    return messages.c.search_text.like(f"%\n{_literal(start)}%", escape="/")
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[%_/]", r"/\g<0>", text)
 
 
 def _filter_only(column: sa.ColumnElement[Any], id_column: sa.ColumnElement[int]) -> sa.ColumnElement[Any]:
