@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from email import policy
 from email.message import MIMEPart
 from email.parser import BytesFeedParser
+from typing import cast
 from urllib.parse import unquote
 
 from jobhost.db import Database
@@ -17,7 +18,7 @@ class Content:
         parser = BytesFeedParser(policy=policy.SMTPUTF8)
         for part in bodies.read(database, message):
             parser.feed(part)
-        self._whole = parser.close()
+        self._whole = cast(MIMEPart, parser.close())
         parts = list(_leaves(self._whole))
         self.files = [part for part in parts if part.get_content_disposition()]
         self._bodies = {part.get_content_subtype(): part for part in parts if not part.get_content_disposition()}

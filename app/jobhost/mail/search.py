@@ -102,7 +102,7 @@ def _has_address_like(connection: sa.Connection, start: str) -> sa.ColumnElement
     if start.startswith("@"):
         return messages.c.search_text.like(f"%\n%{_literal(start)}%", escape="/")
     # A few matches come quickest from the index. Where there are many, the newest messages soon fill a page.
-    starts_so = recipients.c.folded.between(start, f"{start}\U0010ffff")
+    starts_so = sa.and_(recipients.c.folded >= start, recipients.c.folded < f"{start}\U0010ffff")
     ids = connection.scalars(sa.select(recipients.c.message).where(starts_so).limit(FEW)).all()
     if len(ids) < FEW:
         return messages.c.id.in_(ids)
