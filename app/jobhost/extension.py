@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import commands
+from jobhost import cache, commands
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -51,6 +51,9 @@ class Jobhost:
         self._host: Host | None = None
         self._services: list[Service] = []
         self._modules: set[str] = set()
+        self._cache = cache.Cache()
+        self.consume = self._cache.consume
+        self.mirror = self._cache.mirror
         if app is not None:
             self.init_app(app)
 
@@ -95,7 +98,7 @@ class Jobhost:
         return service
 
     def _install_features(self, host: Host, site: Site) -> None:
-        pass
+        self._cache.install(host, site)
 
     def _current(self) -> Host:
         if self._host is None:

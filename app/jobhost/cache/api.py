@@ -1,0 +1,115 @@
+"""The API of the mirrors and of parked messages."""
+
+from datetime import datetime
+from typing import Any
+
+from flask import Response
+from pydantic import BaseModel, ConfigDict
+
+from jobhost.cache import status
+from jobhost.cache.consuming import parked
+from jobhost.cache.installed import current_installed
+from jobhost.host import current_host
+from jobhost.problems import Conflict, NotFound
+from jobhost.web import Api, Page
+
+api = Api("Cache")
+
+
+class ParkedMessage(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: int
+    queue: str
+    parked_at: datetime
+    attempts: int
+    reason: str
+    replaying: bool
+
+
+class ParkedDetails(ParkedMessage):
+    error: str
+
+
+@api.route("GET", "/cache")
+def list_mirrors() -> Page[status.MirrorStatus]:
+    """List the mirrors"""
+    return Page[status.MirrorStatus](data=status.of_mirrors(), next=None)
+
+
+@api.route("GET", "/cache/<mirror>")
+def get_mirror(mirror: str) -> status.MirrorStatus:
+    """Read a mirror's state"""
+    return status.of_mirror(mirror)
+
+
+@api.route("GET", "/cache/<mirror>/<path:key>")
+def get_cached_row(mirror: str, key: str) -> Any:
+    """Read a row
+
+    The parts of a composite key are joined with `:`.
+    """
+    value = current_installed().replica(mirror).get(key)
+    if value is None:
+        raise NotFound("There is no row with this key.")
+    return value
+
+
+@api.route("POST", "/cache/<mirror>/reload")
+def reload_mirror(mirror: str) -> status.MirrorStatus:
+    """Reload a mirror from its source
+
+    Its state is `loading` until that is done.
+    """
+    current_installed().replica(mirror).ask_for_reload()
+    return status.of_mirror(mirror)
+
+
+@api.route("GET", "/consumers")
+def list_consumers() -> Page[status.ConsumerStatus]:
+    """List the consumers"""
+    return Page[status.ConsumerStatus](data=list(status.of_consumers().values()), next=None)
+
+
+@api.route("GET", "/parked")
+def list_parked(query: parked.ParkedQuery) -> Page[ParkedMessage]:
+    """List parked messages"""
+    rows, cursor = parked.page(current_host().database, query)
+    return Page[ParkedMessage](data=rows, next=cursor)
+
+
+@api.route("GET", "/parked/<id:message_id>")
+def get_parked(message_id: int) -> ParkedDetails:
+    """Read a parked message's error"""
+    return ParkedDetails.model_validate(parked.find(current_host().database, message_id))
+
+
+@api.route("GET", "/parked/<id:message_id>/raw", returns="application/octet-stream")
+def get_parked_body(message_id: int) -> Response:
+    """Read a parked message's bytes"""
+    body = parked.find(current_host().database, message_id).body
+    download = {"Content-Disposition": f"attachment; filename=message-{message_id}.json"}
+    return Response(body, headers=download, content_type="application/octet-stream")
+
+
+@api.route("POST", "/parked/<id:message_id>/replay")
+def replay_parked(message_id: int) -> ParkedDetails:
+    """Replay a parked message
+
+    It is removed if the handler succeeds, and otherwise stays with its new error.
+    """
+    message = get_parked(message_id)
+    replay(message.queue, message_id)
+    return message.model_copy(update={"replaying": True})
+
+
+@api.route("DELETE", "/parked/<id:message_id>", status=204)
+def discard_parked(message_id: int) -> None:
+    """Discard a parked message"""
+    parked.discard(current_host().database, get_parked(message_id).queue, message_id)
+
+
+def replay(queue: str, message_id: int | None = None) -> int:
+    if queue not in current_installed().queues:
+        raise Conflict("The app has no consumer for this queue.")
+    return parked.ask_for_replay(current_host().database, queue, message_id)

@@ -1,0 +1,102 @@
+"""The service that takes one queue's messages, in order."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from jobhost.cache.consuming import parked
+from jobhost.cache.consuming.feed import Feed, FeedLost, read_url
+from jobhost.cache.consuming.handlers import Handler
+from jobhost.cache.outages import as_outage
+from jobhost.cache.patient import PatientService
+from jobhost.cache.status import consumer_name
+from jobhost.host import Host
+
+log = logging.getLogger(__name__)
+
+LONGEST_DELAY = 30
+
+T = TypeVar("T")
+
+
+class Consumer(PatientService):
+    interval = 0
+    topic = parked.REPLAY_TOPIC
+
+    def __init__(self, host: Host, queue: str, handler: Handler) -> None:
+        super().__init__(host, consumer_name(queue))
+        assert host.settings.amqp_url
+        self._parameters = read_url(host.settings.amqp_url.get_secret_value())
+        self._queue = queue
+        self._handler = handler
+        self._feed: Feed | None = None
+        self._failures = 0  # Of the message at the head of the feed.
+        self._wakeups, self._wakeups_answered = 1, 0  # Each may be a request for a replay.
+
+    def wake(self) -> None:
+        self._wakeups += 1
+        if feed := self._feed:
+            feed.interrupt()
+            if self.stopping.is_set():
+                feed.abandon_connecting()
+
+    def step(self) -> None:
+        wakeups = self._wakeups
+        replayed = wakeups != self._wakeups_answered and self._replay_one()
+        if not replayed:
+            self._wakeups_answered = wakeups
+        try:
+            feed = self._feed or self._connect()
+            if bodies := feed.peek(self._handler.batch, patience=0 if replayed else 1):
+                self._handle(feed, bodies)
+        except FeedLost:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        feed, self._feed = self._feed, None
+        if feed:
+            feed.close()
+
+    def _connect(self) -> Feed:
+        self._handler.take_over()
+        self._failures = 0
+        self._feed = Feed(self._parameters, self._queue, self._handler.prefetch)
+        return self._feed
+
+    def _handle(self, feed: Feed, bodies: list[bytes]) -> None:
+        handler = self._handler
+        outcome = self._attempt(partial(handler.handle, bodies))
+        if isinstance(outcome, BaseException):
+            self._failures += 1
+            if self._failures < handler.attempts and not isinstance(outcome, parked.Unreadable):
+                self.stopping.wait(min(handler.first_delay * 2 ** (self._failures - 1), LONGEST_DELAY))
+                return
+            parked.park(self.host.database, self._queue, bodies[0], outcome, self._failures)
+            log.error("A message from %s was parked after %s.", self._queue, type(outcome).__name__)
+            outcome = 1
+        self._failures = 0
+        feed.acknowledge(outcome)
+
+    def _replay_one(self) -> bool:
+        database = self.host.database
+        message = parked.next_replay(database, self._queue)
+        if message is None:
+            return False
+        outcome = self._attempt(partial(self._handler.replay, message.body, was_unreadable=message.unreadable))
+        if isinstance(outcome, BaseException):
+            parked.replay_failed(database, message.id, outcome)
+        else:
+            parked.discard(database, self._queue, message.id)
+        return True
+
+    def _attempt(self, action: Callable[[], T]) -> T | BaseException:
+        """The result, or the error that counts against the message. An outage is raised."""
+        try:
+            with self.host.unit_of_work():
+                return action()
+        except BaseException as error:  # Even sys.exit() is the message's failure.
+            if outage := as_outage(error):
+                raise outage from None
+            return error

@@ -1,0 +1,83 @@
+"""The consumers and mirrors of one app. Their libraries are imported when the first one can run."""
+
+import logging
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from flask import current_app
+
+from jobhost.cache.definitions import ConsumerDefinition, MirrorDefinition
+from jobhost.host import Host
+from jobhost.problems import Misconfigured, NotFound
+from jobhost.settings.general import PREFIX
+
+if TYPE_CHECKING:
+    from jobhost.cache.mirroring.mirrors import Mirrors
+    from jobhost.cache.mirroring.replica import Replica
+
+log = logging.getLogger(__name__)
+
+EXTENSION = "jobhost.cache"
+
+
+class TurnedOff(Misconfigured):
+    status = 503
+
+
+class Installed:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.consumers: dict[str, ConsumerDefinition] = {}
+        self.mirrors: dict[str, MirrorDefinition] = {}
+        self.consumers_lack = self._unset("amqp_url")
+        self.mirrors_lack = self._unset("amqp_url", "redis_url")
+        host.app.extensions[EXTENSION] = self
+
+    @property
+    def queues(self) -> list[str]:
+        return sorted({*self.consumers, *(each.queue for each in self.mirrors.values())})
+
+    def add_consumer(self, definition: ConsumerDefinition) -> None:
+        self.consumers[definition.queue] = definition
+        if self.consumers_lack:
+            log.warning("The consumer of %s is off. Set %s.", definition.queue, self.consumers_lack)
+            return
+        from jobhost.cache.consuming.consumer import Consumer
+        from jobhost.cache.consuming.handlers import FunctionHandler
+
+        self._host.add_service(Consumer(self._host, definition.queue, FunctionHandler(definition)))
+
+    def add_mirror(self, definition: MirrorDefinition) -> "Replica | None":
+        self.mirrors[definition.name] = definition
+        if self.mirrors_lack:
+            log.warning("%s", self._turned_off(definition.name))
+            return None
+        return self._running.add(definition)
+
+    def mirror(self, name: str) -> MirrorDefinition:
+        if name not in self.mirrors:
+            raise NotFound("There is no such mirror.")
+        return self.mirrors[name]
+
+    def replica(self, name: str) -> "Replica":
+        self.mirror(name)
+        if self.mirrors_lack:
+            raise self._turned_off(name)
+        return self._running.replicas[name]
+
+    @cached_property
+    def _running(self) -> "Mirrors":
+        from jobhost.cache.mirroring.mirrors import Mirrors
+
+        return Mirrors(self._host)
+
+    def _turned_off(self, name: str) -> TurnedOff:
+        return TurnedOff(f"The mirror {name} is off. Set {self.mirrors_lack}.")
+
+    def _unset(self, *settings: str) -> str:
+        return " and ".join(PREFIX + name.upper() for name in settings if not getattr(self._host.settings, name))
+
+
+def current_installed() -> Installed:
+    installed: Installed = current_app.extensions[EXTENSION]
+    return installed

@@ -1,0 +1,93 @@
+"""Canal's flat JSON messages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from jobhost.cache.consuming.parked import Unreadable
+from jobhost.cache.mirroring import keys
+from jobhost.cache.mirroring.values import Respell, Row, respelling
+from jobhost.problems import Invalid
+
+# What can happen to a table as a whole. After `unknown`, any row may differ.
+Upheaval = Literal["emptied", "altered", "unknown"]
+
+ROW_CHANGES = ("INSERT", "UPDATE", "DELETE")
+_UPHEAVALS: dict[str, Upheaval] = {"TRUNCATE": "emptied", "ERASE": "emptied", "ALTER": "altered", "RENAME": "unknown"}
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    type: str
+    database: str | None = None
+    table: str | None = None
+    data: list[Row] | None = None
+    old: list[Row | None] | None = None
+    types: dict[str, str | None] | None = Field(default=None, alias="mysqlType")
+    sql: str | None = None
+    es: float | None = Field(default=None, ge=0, lt=1e14)
+    """When the database made the change, in milliseconds."""
+
+    @classmethod
+    def read(cls, body: bytes) -> "Event":
+        try:
+            event: Event = cls.__pydantic_validator__.validate_json(body)
+        except ValidationError as error:
+            raise Unreadable(f"The message is not one of Canal's flat JSON events: {Invalid.of(error)}") from None
+        if event.type in ROW_CHANGES and not (event.database and event.table):
+            raise Unreadable("The event does not name its database and table.")
+        return event
+
+    def concerns(self, table: str) -> bool:
+        """`table` is `database.table` in lower case."""
+        if f"{self.database}.{self.table}".lower() == table:
+            return True
+        if self.type != "RENAME":
+            return False
+        # The event names only the new table. The old one is in its SQL, with or without its database.
+        database, _, name = table.partition(".")
+        names = re.findall(r"[\w$.-]+", (self.sql or "").lower().replace("`", ""))
+        return table in names or (name in names and (self.database or "").lower() == database)
+
+    @property
+    def upheaval(self) -> Upheaval | None:
+        if self.type in ROW_CHANGES:
+            return "unknown" if self.data is None else None
+        return "unknown" if self.data else _UPHEAVALS.get(self.type)
+
+    def changes(self, key_columns: Sequence[str]) -> Iterator[tuple[str, Row | None]]:
+        """Each key that the event touches, in order, with its new row or None."""
+        if self.type not in ROW_CHANGES or not self.data:
+            return
+        respell = [(name, each) for name, kind in (self.types or {}).items() if kind and (each := respelling(kind))]
+        for given, old in zip_longest(self.data, (self.old or ())[: len(self.data)]):
+            row = _respelt(given, respell)
+            key = key_of(row, key_columns)
+            old_key = key_of(row | _respelt(old, respell), key_columns) if old else key
+            if old_key != key and old_key is not None:
+                yield old_key, None
+            if key is not None:
+                yield key, None if self.type == "DELETE" else row
+
+
+def key_of(row: Row, columns: Sequence[str]) -> str | None:
+    try:
+        parts = [part for name in columns if (part := row[name]) is not None]
+    except KeyError as missing:
+        raise Unreadable(f"The key column {missing} is not among the row's columns: {', '.join(row)}") from None
+    return keys.join(parts) if len(parts) == len(columns) else None
+
+
+def _respelt(given: Row, respell: Sequence[tuple[str, Respell]]) -> Row:
+    row = given.copy()  # Another mirror of the same table reads the event too.
+    for name, respelt in respell:
+        if (text := row.get(name)) is not None:
+            try:
+                row[name] = respelt(text)
+            except (ValueError, OverflowError):
+                raise Unreadable(f"The value of {name} does not fit the column's type.") from None
+    return row

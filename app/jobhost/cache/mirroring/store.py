@@ -1,0 +1,114 @@
+"""The shared level: one mirror's keys in Redis. `store.lua` holds the rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from itertools import chain
+from typing import Any, NamedTuple
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from jobhost.cache.consuming.feed import FeedLost
+from jobhost.cache.definitions import MirrorDefinition
+from jobhost.cache.status import StoredState
+from jobhost.problems import Misconfigured, Unavailable
+
+CHANNEL = "jobhost:cache"
+TIMEOUT = 3
+DELETED = b""
+
+_SCRIPT = (files(__package__) / "store.lua").read_text()
+
+
+class Miss(NamedTuple):
+    """Redis has no value, and the source may."""
+
+    version: str
+
+    @property
+    def epoch(self) -> str:
+        return self.version.partition(" ")[0]
+
+
+def open_redis(url: str) -> redis.Redis:
+    try:
+        return redis.Redis.from_url(
+            url,
+            protocol=2,
+            socket_timeout=TIMEOUT,
+            socket_connect_timeout=TIMEOUT,
+            retry=Retry(NoBackoff(), 0),  # A reader has the source to turn to, and a service tries again itself.
+            max_connections=10_000,
+        )
+    except (ValueError, TypeError):
+        raise Misconfigured("JOBHOST_REDIS_URL: write it as redis://:password@host:6379/0") from None
+
+
+@contextmanager
+def redis_errors_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise Unavailable(f"Redis is unavailable: {error}") from None
+
+
+class Store:
+    def __init__(self, client: redis.Redis, definition: MirrorDefinition) -> None:
+        prefix = f"{CHANNEL}:{definition.name}"
+        self._keys = [prefix, *(f"{prefix}:{part}" for part in ("state", "holes", "staged", "touched", "gone:"))]
+        self._constants = (CHANNEL, definition.name, int(bool(definition.source)))
+        self._script = client.register_script(_SCRIPT)
+        self._turn = 0
+
+    def read(self, key: str) -> bytes | Miss | None:
+        found = self._run("read", key)
+        return Miss(found[0].decode()) if isinstance(found, list) else found or None
+
+    def fill(self, miss: Miss, key: str, value: bytes) -> None:
+        """Keep what the source gave, unless an event has arrived since the miss."""
+        self._run("fill", miss.version, key, value)
+
+    def take_over(self) -> None:
+        """From our next `apply` on, Redis refuses whatever an earlier consumer still has on its way."""
+        self._turn = self._run("take_over")
+
+    def apply(self, upheavals: Sequence[str], values: Mapping[str, bytes], events: int, changed_at: float) -> None:
+        self._turn += 1
+        if not self._run("apply", self._turn, " ".join(upheavals), events, changed_at, *_flat(values)):
+            raise FeedLost("Another consumer has written to the mirror since this one connected.")
+
+    def mend(self, mark: bytes, values: Mapping[str, bytes]) -> None:
+        self._run("mend", mark, *_flat(values))
+
+    def want_load(self) -> None:
+        self._run("want_load")
+
+    def begin_load(self, load: str) -> None:
+        self._run("begin_load", load)
+
+    def stage(self, load: str, values: Mapping[str, bytes]) -> bool:
+        """False if the load was overtaken, as by a TRUNCATE."""
+        return bool(self._run("stage", load, *_flat(values)))
+
+    def finish_load(self, load: str, fingerprint: str, problem: str) -> None:
+        self._run("finish_load", load, fingerprint, problem)
+
+    def abandon_load(self, load: str, problem: str) -> None:
+        self._run("abandon_load", load, problem)
+
+    def count(self, from_memory: int, from_redis: int, misses: int) -> None:
+        self._run("count", from_memory, from_redis, misses)
+
+    def state(self) -> StoredState:
+        flat = [each.decode() if isinstance(each, bytes) else each for each in self._run("state")]
+        return StoredState.model_validate(dict(zip(flat[::2], flat[1::2], strict=True)))
+
+    def _run(self, operation: str, *arguments: str | bytes | float) -> Any:
+        with redis_errors_as_unavailable():
+            return self._script(self._keys, [operation, *self._constants, *arguments])
+
+
+def _flat(values: Mapping[str, bytes]) -> Iterator[str | bytes]:
+    return chain.from_iterable(values.items())

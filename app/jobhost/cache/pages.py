@@ -1,0 +1,103 @@
+"""The pages of the mirrors and of parked messages."""
+
+import json
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, abort, request
+from flask.typing import ResponseReturnValue
+
+from jobhost.cache import api, status
+from jobhost.cache.consuming import parked
+from jobhost.cache.installed import current_installed
+from jobhost.host import current_host
+from jobhost.problems import Problem
+from jobhost.web import Link, Notice, Section, admin_only, flash, go_to, read_query, render, url, visitor
+from jobhost.web.formats import plural
+
+LONGEST_SHOWN = 100_000
+
+pages = Blueprint("cache", __name__)
+
+
+def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
+    installed = current_installed()
+    count = sum(parked.counts(connection).values())
+    links = [Link("Mirrors", url("cache.overview"), "database")]
+    if count or installed.queues:
+        links.append(Link("Parked", url("cache.parked_list"), "package-x", count, "bad"))
+    yield Section("Cache", links)
+    if installed.mirrors and installed.mirrors_lack:
+        yield Notice("warn", "The mirrors are off.", f"Set {installed.mirrors_lack}.")
+    elif installed.consumers and installed.consumers_lack:
+        yield Notice("warn", "The consumers are off.", f"Set {installed.consumers_lack}.")
+
+
+@pages.get("/cache")
+def overview() -> str:
+    return render("cache/templates/overview.html", mirrors=status.of_mirrors(), consumers=status.of_consumers())
+
+
+@pages.get("/cache/<name>")
+def mirror(name: str) -> str:
+    found = status.of_mirror(name)
+    key, value, problem = request.args.get("key"), None, None
+    if key:
+        if not visitor().is_admin:
+            abort(403, "Only an admin may read cached rows.")
+        try:
+            value = current_installed().replica(name).get(key)
+        except Problem as error:
+            problem = str(error)
+    shown = None if value is None else json.dumps(value, indent=2, ensure_ascii=False)
+    definition = current_installed().mirror(name)
+    return render(
+        "cache/templates/mirror.html", mirror=found, definition=definition, key=key, value=shown, problem=problem
+    )
+
+
+@pages.post("/cache/<name>/reload")
+def reload(name: str) -> ResponseReturnValue:
+    current_installed().replica(name).ask_for_reload()
+    flash("The table will be read again. Reads and events go on meanwhile.")
+    return go_to("cache.mirror", name=name)
+
+
+@pages.get("/parked")
+def parked_list() -> str:
+    database, query = current_host().database, read_query(parked.ParkedQuery)
+    messages, cursor = parked.page(database, query)
+    with database.read() as connection:
+        counts = parked.counts(connection)
+    queue = query.queue or (next(iter(counts)) if len(counts) == 1 else None)
+    return render("cache/templates/parked_list.html", messages=messages, next=cursor, counts=counts, queue=queue)
+
+
+@pages.get("/parked/<id:message_id>")
+@admin_only
+def parked_message(message_id: int) -> str:
+    message = parked.find(current_host().database, message_id)
+    body = message.body[:LONGEST_SHOWN].decode(errors="replace")
+    return render("cache/templates/parked.html", message=message, body=body, is_cut=len(message.body) > LONGEST_SHOWN)
+
+
+@pages.get("/parked/<id:message_id>/raw")
+@admin_only
+def parked_body(message_id: int) -> Response:
+    return api.get_parked_body(message_id)
+
+
+@pages.post("/parked/replay")
+@pages.post("/parked/<id:message_id>/replay")
+def replay(message_id: int | None = None) -> ResponseReturnValue:
+    count = api.replay(request.args["queue"], message_id)
+    flash(f"{plural(count, 'message')} will be replayed. Any that fails again stays here.")
+    return go_to("cache.parked_list")
+
+
+@pages.post("/parked/discard")
+@pages.post("/parked/<id:message_id>/discard")
+def discard(message_id: int | None = None) -> ResponseReturnValue:
+    count = parked.discard(current_host().database, request.args["queue"], message_id)
+    flash(f"Discarded {plural(count, 'message')}.")
+    return go_to("cache.parked_list")
