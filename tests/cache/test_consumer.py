@@ -88,12 +88,13 @@ def test_a_handlers_session_is_committed_on_success_and_rolled_back_on_failure(j
 
 
 @only_on("sqlite")
-def test_an_outage_under_the_handler_parks_nothing(jobhost, start, rabbitmq, redis, queue, api, parked):
+def test_an_outage_under_the_handler_parks_nothing(jobhost, start, rabbitmq, redis, queue, api, parked, signed_in):
     jobhost.consume(queue, lambda number: redis.client.rpush("seen", number), attempts=1)
     redis.stop()
     rabbitmq.publish(queue, 1, 2)
     start()
     waiting_for(api, "Redis is unavailable")
+    assert f"Nothing is being taken from {queue}" in signed_in("viewer").get("/host").text
     redis.start()
     until(lambda: redis.client.lrange("seen", 0, -1) == [b"1", b"2"])
     until(lambda: consumer_of(api)["state"] == "consuming")

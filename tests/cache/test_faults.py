@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
@@ -59,6 +60,9 @@ def test_50000_changes_with_kills_and_restarts_leave_every_view_equal_to_the_tab
     servers = [installation.gunicorn(workers=1, app=APP), installation.gunicorn("--preload", workers=1, app=APP)]
     chance, table, killed = random.Random(6), {}, []
 
+    def events_applied():
+        return int(redis.client.hget("jobhost:cache:unloaded:state", "events") or 0)
+
     def kill_the_consumer():
         def living_holder():
             pid = installation.holder(f"consumer of {queue}")
@@ -67,21 +71,25 @@ def test_50000_changes_with_kills_and_restarts_leave_every_view_equal_to_the_tab
         killed.append(until(living_holder))
         os.kill(killed[-1], signal.SIGKILL)
 
-    def restart(server):
-        server.stop()
-        server.start()
+    def restart_redis():
+        redis.stop()
+        redis.start()
 
-    faults = [kill_the_consumer, lambda: restart(redis), kill_the_consumer, lambda: restart(rabbitmq)]
-    for fault in [*faults, lambda: restart(redis)]:
+    for fault in (kill_the_consumer, restart_redis, kill_the_consumer, restart_redis, kill_the_consumer):
         for server in servers:
             look(server)  # Fills its memory with values that are about to be old.
         events = list(random_changes(chance, table, 10_000))
         with closing(sqlite3.connect(tmp_path / "shop.sqlite", timeout=30)) as shop, shop:
             shop.execute("DELETE FROM error_code")
             shop.executemany("INSERT INTO error_code VALUES (?, ?)", table.items())
-        rabbitmq.publish(queue, *events[:5000])
-        fault()
-        rabbitmq.publish(queue, *events[5000:])
+        applied = events_applied()
+        with ThreadPoolExecutor() as pool:
+            publishing = pool.submit(rabbitmq.publish, queue, *events)
+            until(lambda: events_applied() > applied + 1000, 60)  # noqa: B023
+            fault()
+            publishing.result()
+    rabbitmq.stop()
+    rabbitmq.start()
 
     for server in servers:
         comes_to_see(server, table)

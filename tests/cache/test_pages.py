@@ -42,8 +42,8 @@ def test_an_admin_looks_up_reloads_replays_and_discards(installation, config, sh
     page.on("dialog", lambda dialog: dialog.accept())
 
     sign_in(page, f"{server.url}/jobhost/cache")
-    expect(page.get_by_role("row", name="loaded")).to_contain_text("live")
-    page.get_by_role("link", name="loaded").click()
+    expect(page.get_by_role("row", name="unloaded")).to_contain_text("live")
+    page.get_by_role("link", name="loaded", exact=True).click()
     page.get_by_label("ErrorCode").fill("E1")
     page.get_by_role("button", name="Look up").click()
     expect(page.locator("pre")).to_contain_text("<b>Out of stock</b>")

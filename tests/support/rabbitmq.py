@@ -86,7 +86,7 @@ class RabbitMq:
 
     @contextmanager
     def channel(self):
-        with pika.BlockingConnection(pika.URLParameters(self.url)) as connection:
+        with pika.Connection(pika.URLParameters(self.url)) as connection:
             yield connection.channel()
 
     def new_queue(self, name=None):
@@ -94,14 +94,13 @@ class RabbitMq:
         with self.channel() as channel:
             return channel.queue_declare(name or f"test-{secrets.token_hex(6)}", durable=True).method.queue
 
-    def publish(self, queue, *messages, properties=PERSISTENT):
+    def publish(self, queue, *messages):
         """Each message goes as JSON unless it is bytes. They are in the queue when this returns."""
         with self.channel() as channel:
-            for position, message in enumerate(messages, 1):
-                if position == len(messages):
-                    channel.confirm_delivery()
+            for message in messages:
                 body = message if isinstance(message, bytes) else json.dumps(message).encode()
-                channel.basic_publish("", queue, body, properties)
+                channel.basic_publish("", queue, body, PERSISTENT)
+            channel.queue_declare(queue, passive=True, timeout=60)  # Answered after all that was sent before.
 
     def counts(self, queue):
         """The messages that are ready for delivery, and the consumers."""

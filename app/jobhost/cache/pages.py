@@ -31,6 +31,8 @@ def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
         yield Notice("warn", "The mirrors are off.", f"Set {installed.mirrors_lack}.")
     elif installed.consumers and installed.consumers_lack:
         yield Notice("warn", "The consumers are off.", f"Set {installed.consumers_lack}.")
+    if installed.queues and (waiting := status.waiting_queues(connection)):
+        yield Notice("warn", f"Nothing is being taken from {', '.join(waiting)}.", "The Mirrors page says why.")
 
 
 @pages.get("/cache")

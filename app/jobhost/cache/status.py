@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from jobhost.cache.consuming import parked
@@ -66,6 +67,11 @@ class MirrorStatus(BaseModel):
 
 def consumer_name(queue: str) -> str:
     return f"consumer of {queue}"
+
+
+def waiting_queues(connection: sa.Connection) -> list[str]:
+    failing = set(connection.scalars(sa.select(leases.c.service).where(leases.c.failing)))
+    return [queue for queue in current_installed().queues if consumer_name(queue) in failing]
 
 
 def of_consumers() -> dict[str, ConsumerStatus]:

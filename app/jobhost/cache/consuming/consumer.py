@@ -38,8 +38,6 @@ class Consumer(PatientService):
         self._wakeups += 1
         if feed := self._feed:
             feed.interrupt()
-            if self.stopping.is_set():
-                feed.abandon_connecting()
 
     def step(self) -> None:
         wakeups = self._wakeups
@@ -62,8 +60,10 @@ class Consumer(PatientService):
     def _connect(self) -> Feed:
         self._handler.take_over()
         self._failures = 0
-        self._feed = Feed(self._parameters, self._queue, self._handler.prefetch)
-        return self._feed
+        feed = self._feed = Feed(self._parameters, self._queue, self._handler.prefetch)
+        while not feed.is_consuming and not self.stopping.is_set():  # pika's own time-outs end this wait.
+            feed.peek(0, patience=1)
+        return feed
 
     def _handle(self, feed: Feed, bodies: list[bytes]) -> None:
         handler = self._handler

@@ -3,13 +3,12 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import pika
-from pika.exceptions import AMQPError, ChannelClosedByBroker
+from pika.adapters.select_connection import IOLoop
+from pika.exceptions import ChannelClosedByBroker
 
 from jobhost.host.threads import spawn
 from jobhost.problems import Misconfigured, Unavailable
@@ -37,18 +36,19 @@ def read_url(url: str) -> pika.URLParameters:
 
 class Feed:
     def __init__(self, parameters: pika.URLParameters, queue: str, prefetch: int) -> None:
+        self.is_consuming = False
         self._queue = queue
+        self._prefetch = prefetch
         self._deliveries: deque[tuple[int, bytes]] = deque()
         self._news = threading.Event()
-        self._settled = threading.Event()
         self._lost: str | None = None
-        self._closing = threading.Event()
         self._channel: Any = None
-        self._ended = spawn(f"{THREAD} {queue}", partial(self._run, parameters, prefetch))
+        self._connection: Any = None
+        self._loop = IOLoop()
+        self._ended = spawn(f"{THREAD} {queue}", partial(self._run, parameters))
 
     def peek(self, most: int, patience: float) -> list[bytes]:
         """The oldest messages that are not yet acknowledged. Without any, wait up to `patience` for some."""
-        self._settled.wait()
         if not self._deliveries and not self._lost:
             self._news.wait(patience)
         self._news.clear()
@@ -58,50 +58,64 @@ class Feed:
 
     def acknowledge(self, count: int) -> None:
         tags = [self._deliveries.popleft()[0] for _ in range(count)]
-        self._ask(partial(self._channel.basic_ack, tags[-1], multiple=True))
+        self._loop.add_callback_threadsafe(partial(self._acknowledge, tags[-1]))
 
     def interrupt(self) -> None:
         """End the wait in `peek`."""
         self._news.set()
 
-    def abandon_connecting(self) -> None:
-        self._settled.set()
-
     def close(self) -> None:
-        if self._channel:
-            self._ask(self._closing.set)  # In line behind the last acknowledgement.
-            self._ended.wait(TIME_TO_CLOSE)
-        self._closing.set()
+        self._loop.add_callback_threadsafe(partial(self._lose, "The consumer is stopping."))
+        self._ended.wait(TIME_TO_CLOSE)
 
-    def _ask(self, action: Callable[[], object]) -> None:
-        with suppress(AMQPError, OSError):  # The connection has ended, as the next `peek` will say.
-            self._channel.connection.add_callback_threadsafe(action)
+    # The rest runs on the feed's own thread.
 
-    def _run(self, parameters: pika.URLParameters, prefetch: int) -> None:
-        reason = f"RabbitMQ has stopped delivering from {self._queue}."
+    def _run(self, parameters: pika.URLParameters) -> None:
         try:
-            with pika.BlockingConnection(parameters) as connection:
-                channel = connection.channel()
-                channel.queue_declare(self._queue, passive=True)  # Its owner chooses its arguments.
-                channel.basic_qos(prefetch_count=prefetch)
-                channel.basic_consume(self._queue, self._receive, exclusive=True)
-                self._channel = channel
-                self._settled.set()
-                while channel.is_open and channel.consumer_tags and not self._closing.is_set():
-                    connection.process_data_events(time_limit=1)
-                    if self._deliveries:
-                        self._news.set()
-        except ChannelClosedByBroker as error:
-            reason = f"RabbitMQ refuses the queue {self._queue}: {error.reply_text}"
+            self._connection = pika.SelectConnection(parameters, self._open, self._end, self._end, self._loop)
+            self._loop.start()
         except Exception as error:
-            reason = f"RabbitMQ is unavailable: {_cause(error)}"
+            self._end(None, error)
         finally:
-            self._lost = reason
-            self._settled.set()
-            self._news.set()
+            self._loop.close()
+
+    def _open(self, connection: Any) -> None:
+        connection.channel(on_open_callback=self._consume)
+
+    def _consume(self, channel: Any) -> None:
+        queue, self._channel = self._queue, channel
+        channel.add_on_close_callback(self._refused)
+        channel.add_on_cancel_callback(lambda _frame: self._lose(f"RabbitMQ has stopped delivering from {queue}."))
+        channel.queue_declare(queue, passive=True, callback=lambda _frame: None)  # Its owner chooses its arguments.
+        channel.basic_qos(prefetch_count=self._prefetch)
+        channel.basic_consume(queue, self._receive, exclusive=True, callback=self._began)
+
+    def _began(self, _frame: object) -> None:
+        self.is_consuming = True
+        self._news.set()
 
     def _receive(self, _channel: object, method: Any, _properties: object, body: bytes) -> None:
         self._deliveries.append((method.delivery_tag, body))
+        if not self._news.is_set():
+            self._news.set()
+
+    def _acknowledge(self, tag: int) -> None:
+        if self._channel.is_open:
+            self._channel.basic_ack(tag, multiple=True)
+
+    def _refused(self, _channel: object, error: BaseException) -> None:
+        if isinstance(error, ChannelClosedByBroker):
+            self._lose(f"RabbitMQ refuses the queue {self._queue}: {error.reply_text}")
+
+    def _end(self, _connection: object, error: BaseException) -> None:
+        self._lose(f"RabbitMQ is unavailable: {_cause(error)}")
+        self._loop.stop()
+
+    def _lose(self, reason: str) -> None:
+        self._lost = self._lost or reason
+        self._news.set()
+        if self._connection and not (self._connection.is_closing or self._connection.is_closed):
+            self._connection.close()
 
 
 def _cause(error: BaseException) -> str:
