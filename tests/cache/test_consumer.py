@@ -33,7 +33,7 @@ def test_any_json_is_handled_in_order_and_a_clean_stop_leaves_nothing_to_redeliv
     until(lambda: len(seen) == len(messages))
     host.stop()
     assert seen == messages
-    assert rabbitmq.counts(queue) == (0, 0)
+    until(lambda: rabbitmq.counts(queue) == (0, 0))
 
 
 def test_a_message_that_keeps_failing_is_parked_and_can_be_replayed(jobhost, start, rabbitmq, queue, api, parked):

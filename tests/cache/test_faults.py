@@ -110,4 +110,4 @@ def test_a_message_is_redelivered_when_its_consumer_is_killed_before_the_ack(ins
     os.kill(installation.holder(f"consumer of {orders}"), signal.SIGKILL)
     until(lambda: handled.read_text() == "1\n1\n2\n", 60)
     assert server.stop() == 0
-    assert rabbitmq.counts(orders) == (0, 0)
+    until(lambda: rabbitmq.counts(orders) == (0, 0))

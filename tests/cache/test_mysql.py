@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from jobhost.cache.mirroring.applier import Applier
+from jobhost.cache.mirroring.loader import Load
 from tests.support.basics import only_on
 from tests.support.canal import event
 
@@ -85,3 +86,14 @@ def test_only_the_exact_key_is_read_through(mysql, mirror, replica):
     mysql.exec_driver_sql("ALTER TABLE `Order` ADD note VARCHAR(9) DEFAULT 'added'")
     Applier(replica("codes")).handle([json.dumps(event("ALTER", table=table)).encode()])
     assert orders.get(key)["note"] == "added"
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_load_that_is_stopped_midway_changes_nothing_and_is_done_again(mysql, mirror, replica):
+    mysql.exec_driver_sql("CREATE TABLE t SELECT seq FROM seq_1_to_3500")
+    numbers = mirror(table=f"{mysql.engine.url.database}.t", key="seq", source="mysql")
+    codes = replica("codes")
+    Load(codes).run(iter([False, True]).__next__)
+    assert codes.state().size == 0 and codes.state().needs_load(numbers.definition)
+    Load(codes).run(lambda: False)
+    assert codes.state().size == 3500 and not codes.state().needs_load(numbers.definition)

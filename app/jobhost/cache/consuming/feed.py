@@ -107,7 +107,7 @@ class Feed:
         if isinstance(error, ChannelClosedByBroker):
             self._lose(f"RabbitMQ refuses the queue {self._queue}: {error.reply_text}")
 
-    def _end(self, _connection: object, error: BaseException) -> None:
+    def _end(self, _connection: object, error: Any) -> None:
         self._lose(f"RabbitMQ is unavailable: {_cause(error)}")
         self._loop.stop()
 

@@ -37,7 +37,7 @@ class Event(BaseModel):
         try:
             event: Event = cls.__pydantic_validator__.validate_json(body)
         except ValidationError as error:
-            raise Unreadable(f"The message is not one of Canal's flat JSON events: {Invalid.of(error)}") from None
+            raise Unreadable(f"Not a Canal event. {str(Invalid.of(error)).removeprefix('body: ')}") from None
         if event.type in ROW_CHANGES and not (event.database and event.table):
             raise Unreadable("The event does not name its database and table.")
         return event

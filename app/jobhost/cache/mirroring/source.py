@@ -32,23 +32,18 @@ class Source:
     def row(self, key: Sequence[str], epoch: str | None) -> Row | None:
         """The columns are looked up again in each new `epoch`, since the table may have been altered."""
         with self._connect() as connection:
-            known, self._known = self._known, None  # After an error too.
-            shape = known[1] if known and known[0] == epoch else _Shape(connection, self._definition)
-            row = shape.find(connection, key)
-            self._known = epoch, shape
-            return row
+            known = self._known
+            if known is None or known[0] != epoch:
+                known = self._known = epoch, _Shape(connection, self._definition)
+            return known[1].find(connection, key)
 
     def chunks(self) -> Generator[list[Row], None, None]:
         """The whole table, from one query."""
         with self._connect() as connection:
             shape = _Shape(connection, self._definition)
-            result = connection.execution_options(yield_per=ROWS_AT_A_TIME).execute(shape.everything)
-            try:
+            with connection.execution_options(yield_per=ROWS_AT_A_TIME).execute(shape.everything) as result:
                 for chunk in result.partitions():
                     yield [shape.read(values) for values in chunk]
-            except GeneratorExit:
-                connection.invalidate()  # Closing politely would read the rest of the table first.
-                raise
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -65,6 +60,7 @@ class Source:
         except exc.NoSuchTableError:
             raise Unavailable(f"The source {named.name} has no table {self._definition.table}.") from None
         except exc.SQLAlchemyError as error:
+            self._known = None
             raise Unavailable(f"The source {named.name} cannot be read: {named.redact(first_line(error))}") from None
 
 

@@ -34,7 +34,7 @@ class Miss(NamedTuple):
 
 def open_redis(url: str) -> redis.Redis:
     try:
-        return redis.Redis.from_url(
+        client = redis.Redis.from_url(
             url,
             protocol=2,
             socket_timeout=TIMEOUT,
@@ -42,6 +42,9 @@ def open_redis(url: str) -> redis.Redis:
             retry=Retry(NoBackoff(), 0),  # A reader has the source to turn to, and a service tries again itself.
             max_connections=10_000,
         )
+        client.connection_pool.connection_kwargs["decode_responses"] = False  # The app may share the URL.
+        client.connection_pool.make_connection()  # Checks the URL's options, and does not connect.
+        return client
     except (ValueError, TypeError):
         raise Misconfigured("JOBHOST_REDIS_URL: write it as redis://:password@host:6379/0") from None
 
