@@ -1,15 +1,18 @@
 """Background work inside a Flask app's own gunicorn workers."""
 
+from jobhost.cache import Mirror
 from jobhost.extension import Jobhost
 from jobhost.factory import create_app
 from jobhost.host import Service
 from jobhost.mail import send_mail
-from jobhost.problems import Invalid
+from jobhost.problems import Invalid, Unavailable
 
 __all__ = [
     "Invalid",
     "Jobhost",
+    "Mirror",
     "Service",
+    "Unavailable",
     "create_app",
     "send_mail",
 ]
