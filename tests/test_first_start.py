@@ -1,5 +1,6 @@
 """What a newcomer does first."""
 
+import json
 import re
 import subprocess
 import sys
@@ -78,3 +79,14 @@ def test_a_command_that_fails_says_why_without_a_traceback(installation, setting
     installation.configure(**settings)
     done = installation.run("jobhost", *arguments.split(), input="short\n")
     assert (done.returncode, words in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_json_logs_have_one_object_on_each_line_from_master_and_workers(installation):
+    installation.configure(LOG_FORMAT="json", MODULES="tests.apps.diary")
+    (installation.folder / "fail").touch()
+    server = installation.gunicorn(workers=1)
+    until(lambda: "failed" in server.log)
+    server.stop()
+    entries = [json.loads(line) for line in server.log.splitlines() if "Starting gunicorn" not in line]
+    assert any(entry["pid"] == server.pid for entry in entries)
+    assert any("RuntimeError" in entry.get("exception", "") for entry in entries)

@@ -5,18 +5,20 @@ Features write plain click commands. `bind` gives each one an app context and pl
 
 import copy
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
 from flask import Flask
 from flask.cli import ScriptInfo
 
-from jobhost.db import schema
+from jobhost.db import Database, moving, schema
+from jobhost.db.locate import parse_url
 from jobhost.host import current_host
 from jobhost.host.attach import run_without_http
 from jobhost.problems import Problem
 
-MIGRATING = ("upgrade", "serve")  # Every other command needs a current schema.
+FOR_ANY_SCHEMA = ("upgrade", "serve", "backup", "doctor")  # Every other command needs a current schema.
 
 
 @click.group()
@@ -29,6 +31,24 @@ def upgrade() -> None:
     """Create or migrate the tables. Safe when several run at once."""
     schema.upgrade(current_host().database)
     click.echo("Jobhost's tables are up to date.")
+
+
+@db.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Write a consistent copy of the SQLite database to FILE, while it is in use."""
+    try:
+        moving.backup(current_host().database, file)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from None
+
+
+@db.command("copy")
+@click.argument("url", envvar="JOBHOST_COPY_TO")
+def copy_to(url: str) -> None:
+    """Copy the stopped SQLite installation into the PostgreSQL database at URL, or at $JOBHOST_COPY_TO."""
+    counts = moving.copy(current_host().database, Database(parse_url(url, "URL")))
+    click.echo(f"Copied {sum(counts.values()):,} rows. Now set JOBHOST_DATABASE_URL to the new database.")
 
 
 @click.command()
@@ -55,7 +75,7 @@ def bind(command: click.Command, load_app: Callable[[], Flask], *options: click.
         assert command.callback
         try:
             with load_app().app_context():
-                if command.name not in MIGRATING:
+                if command.name not in FOR_ANY_SCHEMA:
                     current_host().check_schema()
                 command.callback(**arguments)
         except Problem as problem:

@@ -1,14 +1,22 @@
-"""The shipped gunicorn settings. Jobhost needs no hooks, so a config of your own works as well."""
+"""The shipped gunicorn settings. Jobhost needs none of them, so a config of your own works as well."""
 
 import math
 
+from jobhost import logs
 from jobhost.settings import Settings
+
+_settings = Settings.load({})
 
 bind = "127.0.0.1:8000"
 workers = 2
 worker_class = "gthread"
 threads = 16
-graceful_timeout = math.ceil(Settings.load({}).stop_timeout) + 5
+graceful_timeout = math.ceil(_settings.stop_timeout) + 5
 control_socket_disable = True  # Its path is the same for every gunicorn of a system user.
 
-__all__ = ["bind", "control_socket_disable", "graceful_timeout", "threads", "worker_class", "workers"]
+
+def on_starting(_master: object) -> None:
+    logs.configure(_settings.log_format)
+
+
+on_reload = on_starting

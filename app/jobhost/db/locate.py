@@ -17,16 +17,18 @@ from jobhost.settings import Settings
 def own_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.make_home() / "jobhost.sqlite"))
+    return parse_url(settings.database_url.get_secret_value(), "JOBHOST_DATABASE_URL")
+
+
+def parse_url(text: str, called: str) -> sa.URL:
     try:
-        url = sa.make_url(settings.database_url.get_secret_value())
+        url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise Misconfigured(
-            "JOBHOST_DATABASE_URL: write sqlite:///path or postgresql://user:password@host/name"
-        ) from None
+        raise Misconfigured(f"{called}: write sqlite:///path or postgresql://user:password@host/name") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if _in_memory(url):
-        raise Misconfigured("JOBHOST_DATABASE_URL: workers cannot share a database in memory; name a file")
+        raise Misconfigured(f"{called}: workers cannot share a database in memory; name a file")
     if url.get_backend_name() == "sqlite":
         return url.set(database=str(Path(str(url.database)).absolute()))
     return url
@@ -40,7 +42,7 @@ def open_database(app: Flask, db: SQLAlchemy, settings: Settings) -> tuple[Datab
         if (ours := own_url(settings)) != theirs:
             return Database(ours), False
     elif _in_memory(theirs):
-        return _throwaway(), False
+        return throwaway(), False  # An app under test, whose mail must not land in a real outbox.
     return Database(theirs, app.config.get("SQLALCHEMY_ENGINE_OPTIONS", {}).get("connect_args")), True
 
 
@@ -49,8 +51,8 @@ def _in_memory(url: sa.URL) -> bool:
     return url.get_backend_name() == "sqlite" and in_memory
 
 
-def _throwaway() -> Database:
-    """For an app under test, whose mail must not land in a real outbox."""
+def throwaway() -> Database:
+    """A migrated database that is deleted along with the object."""
     folder = tempfile.TemporaryDirectory(prefix="jobhost-")
     database = Database(sa.URL.create("sqlite", database=f"{folder.name}/jobhost.sqlite"))
     weakref.finalize(database, folder.cleanup)

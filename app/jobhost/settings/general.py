@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 import tzlocal
@@ -70,6 +70,8 @@ class GeneralSettings(BaseSettings):
     stop_timeout: float = Field(default=20, gt=0, le=86400)
     modules: CommaSeparated[str] = []
     trial: bool = False
+    log_format: Literal["text", "json"] = "text"
+    proxies: int = Field(default=0, ge=0, le=10)
 
     @model_validator(mode="after")
     def _settle_home(self) -> Self:

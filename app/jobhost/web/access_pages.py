@@ -33,7 +33,9 @@ def create_key() -> ResponseReturnValue:
         new = read_form(NewKey)
     except Invalid as invalid:
         return overview(key_errors=invalid.fields), 422
-    return overview(secret=(f"The key “{new.name}”", current_keys().create(new)))
+    token = current_keys().create(new)
+    flash(f"The key “{new.name}” is created, with the scope {new.scope}.")
+    return overview(secret=("The key", token))
 
 
 @pages.post("/keys/<id:key_id>/revoke")
@@ -50,7 +52,8 @@ def add() -> ResponseReturnValue:
         users.add(current_host().database, new)
     except Invalid as invalid:
         return overview(user_errors=invalid.fields), 422
-    return overview(secret=(f"The password of {new.name}", new.password))
+    flash(f"{new.name} is added, with the role {new.role}.")
+    return overview(secret=("Their password", new.password))
 
 
 @people.post("/remove")

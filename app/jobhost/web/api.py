@@ -12,9 +12,11 @@ from werkzeug.exceptions import Forbidden, RequestEntityTooLarge, Unauthorized
 
 from jobhost.host import current_host
 from jobhost.problems import naming_fields
+from jobhost.web import audit
 from jobhost.web.forms import read_query
 from jobhost.web.keys import Key, Keys, Scope
 
+API_PREFIX = "/api/v1"
 LARGEST_REQUEST = 50 << 20
 TOO_LARGE = "A request may be 50 MB at most."
 KEYS = "jobhost.keys"
@@ -59,6 +61,9 @@ class Operation:
         if self.body:
             arguments["body"] = self._read_body(self.body)
         result = self.view(**arguments)
+        if self.scope == "admin" and self.method != "GET":
+            under = request.path.partition(API_PREFIX)[0] + API_PREFIX
+            audit.record_request(caller().name, "API key", under, (self.view.__doc__ or "").partition("\n")[0])
         if self.reply is None:
             return result or Response(status=self.status)
         return Response(self.reply.dump_json(result, by_alias=True), self.status, content_type="application/json")

@@ -7,7 +7,7 @@ import click
 
 from jobhost.host import current_host
 from jobhost.problems import naming_fields
-from jobhost.web import users
+from jobhost.web import audit, users
 from jobhost.web.api import current_keys
 from jobhost.web.keys import NewKey, Scope
 
@@ -28,6 +28,7 @@ def create_key(name: str, scope: Scope) -> None:
     """Print a new key. It cannot be shown again."""
     with naming_fields():
         click.echo(current_keys().create(NewKey(name=name, scope=scope)))
+    audit.record_command()
 
 
 @key.command("list")
@@ -42,6 +43,7 @@ def list_keys() -> None:
 def revoke_key(key_id: int) -> None:
     """Revoke a key."""
     current_keys().revoke(key_id)
+    audit.record_command()
 
 
 @click.group()
@@ -58,6 +60,7 @@ def add_user(name: str, role: users.Role, password_stdin: bool) -> None:
     with naming_fields():
         new = users.NewUser(name=name, role=role, password=_choose_password(password_stdin))
     users.add(current_host().database, new)
+    audit.record_command()
     if not password_stdin:
         click.echo(new.password)
 
@@ -70,6 +73,7 @@ def reset_password(name: str, password_stdin: bool) -> None:
     with naming_fields():
         new = users.NewPassword(name=name, password=_choose_password(password_stdin))
     users.set_password(current_host().database, new)
+    audit.record_command()
     if not password_stdin:
         click.echo(new.password)
 
@@ -86,6 +90,7 @@ def list_users() -> None:
 def remove_user(name: str) -> None:
     """Remove a user, and sign them out."""
     users.remove(current_host().database, name)
+    audit.record_command()
 
 
 def _choose_password(from_stdin: bool) -> str:

@@ -45,6 +45,12 @@ def visitor() -> Visitor:
     return found
 
 
+def admitted() -> Visitor | None:
+    """The visitor, unless the page is public or they were turned away."""
+    found: Visitor | None = g.get("jobhost_visitor")
+    return found
+
+
 def csrf_token() -> str:
     token = cookies.get("session")
     if not token:

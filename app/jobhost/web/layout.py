@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import jinja2
 import sqlalchemy as sa
-from flask import current_app, redirect, request, url_for
+from flask import current_app, g, redirect, request, url_for
 from itsdangerous import URLSafeSerializer
 from markupsafe import Markup
 from werkzeug import Response
@@ -81,7 +81,12 @@ def render_plain(template: str, /, **values: Any) -> str:
 
 def flash(text: str, tone: Tone = "good") -> None:
     """Show `text` on the next page."""
+    g.jobhost_flashed = text
     cookies.put("flash", _flash_signer().dumps([tone, text]))
+
+
+def flashed() -> str:
+    return str(g.get("jobhost_flashed", ""))
 
 
 def _take_flash() -> list[str] | None:

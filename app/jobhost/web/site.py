@@ -11,12 +11,11 @@ from werkzeug.exceptions import MethodNotAllowed
 from werkzeug.routing import IntegerConverter
 
 from jobhost.host import Host
-from jobhost.web import access_pages, guard, host_pages, keys, openapi, sign_in_pages
-from jobhost.web.api import KEYS, LARGEST_REQUEST, Api, authenticate
+from jobhost.web import access_pages, audit, audit_pages, guard, host_pages, keys, openapi, sign_in_pages
+from jobhost.web.api import API_PREFIX, KEYS, LARGEST_REQUEST, Api, authenticate
 from jobhost.web.failures import as_json, as_page, handle_failures
-from jobhost.web.layout import LAYOUT, Layout, Link, Notice, Section, go_to, url
+from jobhost.web.layout import LAYOUT, Layout, Link, Notice, Section, flashed, go_to, url
 
-API_PREFIX = "/api/v1"
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 HEADERS = {
     "Content-Security-Policy": (
@@ -66,10 +65,11 @@ class Site:
         """`home` is the endpoint of the first page."""
         app, pages, calls = self._app, self._pages, self._calls
         own_sign_in = [] if self._authorize else [sign_in_pages.pages, access_pages.people]
-        self.add(pages=[host_pages.pages, access_pages.pages, *own_sign_in], layout=_system_links)
+        self.add(pages=[host_pages.pages, access_pages.pages, audit_pages.pages, *own_sign_in], layout=_system_links)
         pages.add_url_rule("/", "home", lambda: go_to(home))
         pages.before_request(self._admit)
         pages.after_request(_add_headers)
+        pages.after_request(self._audit)
         handle_failures(pages, as_page)
 
         calls.add_url_rule("/openapi.json", "openapi", self._openapi)
@@ -89,6 +89,12 @@ class Site:
         request.max_content_length = request.max_form_memory_size = LARGEST_REQUEST
         return guard.admit(self._authorize)
 
+    def _audit(self, response: Response) -> Response:
+        previews = "HX-Request" in request.headers and response.status_code == 200
+        if request.method == "POST" and response.status_code < 400 and not previews and (who := guard.admitted()):
+            audit.record_request(who.name or "an admin", "page", self._prefix, flashed())
+        return response
+
     def _openapi(self) -> Response:
         if "Authorization" in request.headers or not isinstance(guard.identify(self._authorize), guard.Visitor):
             authenticate("mail")
@@ -102,7 +108,10 @@ class _IdConverter(IntegerConverter):
 def _system_links(_connection: sa.Connection) -> Iterable[Section]:
     links = [Link("Host", url("host.overview"), "server"), Link("API", url("host.api_docs"), "book-open")]
     if guard.visitor().is_admin:
-        links.insert(1, Link("Access", url("access.overview"), "key-round"))
+        links[1:1] = (
+            Link("Access", url("access.overview"), "key-round"),
+            Link("Audit log", url("audit.entries"), "scroll-text"),
+        )
     yield Section("System", links)
 
 

@@ -1,0 +1,28 @@
+import sqlalchemy as sa
+from flask import Blueprint
+
+from jobhost.fields import Line
+from jobhost.host import current_host
+from jobhost.web.forms import read_query
+from jobhost.web.guard import admin_only
+from jobhost.web.layout import render
+from jobhost.web.models import audit_log
+from jobhost.web.paging import PageQuery, fetch_page
+
+pages = Blueprint("audit", __name__)
+
+
+class AuditQuery(PageQuery):
+    q: Line | None = None
+
+
+@pages.get("/audit")
+@admin_only
+def entries() -> str:
+    query, rows = read_query(AuditQuery), audit_log.select()
+    if query.q:
+        texts = audit_log.c["actor", "action", "detail"]
+        rows = rows.where(sa.or_(*(each.icontains(query.q, autoescape=True) for each in texts)))
+    with current_host().database.read() as connection:
+        found, cursor = fetch_page(connection, rows, audit_log.c.id, query)
+    return render("web/templates/audit.html", entries=found, cursor=cursor)

@@ -1,0 +1,21 @@
+from jobhost.web.models import audit_log
+from tests.support.pages import submit
+
+
+def test_changes_are_recorded_with_who_made_them_and_refusals_are_not(app, host, api, signed_in):
+    admin, viewer = signed_in("admin"), signed_in("viewer")
+    api.post("/api/v1/messages", json={"from": "s@x.test", "to": "a@x.test", "text": "Hi"})
+    api.post("/api/v1/mail/pause")
+    api.post("/api/v1/messages/7/retry")
+    submit(viewer, "/host", "/mail/resume")
+    submit(admin, "/host", "/mail/cancel?state=queued&newest=1")
+    app.test_cli_runner().invoke(args="jobhost user add ops --password-stdin", input="a secret password\n")
+
+    with host.database.read() as connection:
+        by_key, by_page, by_command = (row[2:] for row in connection.execute(audit_log.select().order_by("id")))
+    assert by_key == ("admin", "API key", "POST /mail/pause", "Hold all sending")
+    assert by_page == ("admin", "page", "POST /mail/cancel?state=queued&newest=1", "1 message cancelled.")
+    assert by_command[2].endswith("user add ops viewer")
+    assert "Hold all sending" in admin.get("/audit?q=PAUSE").text
+    assert "Hold all sending" not in admin.get("/audit?q=cancel").text
+    assert viewer.get("/audit").status_code == 403
