@@ -11,6 +11,7 @@ from jobhost.host.supervisor import Server
 
 
 def attach(host: Host) -> None:
+    host.check_declarations()
     gunicorn.attach(host)
     request_started.connect(_start_with_first_request, host.app)
 
@@ -33,7 +34,7 @@ def run_without_http(host: Host) -> bool:
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: ending.set())
-    host.start(Server("jobhost worker", retire))
+    host.start(Server("jobhost worker", retire, serves_http=False))
     ending.wait()
     host.stop()
     return not retired.is_set()

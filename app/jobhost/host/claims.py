@@ -4,6 +4,7 @@ A claim is reserved, then begun, then ended. Each step checks that the row still
 process, so one that was declared dead cannot overwrite its own recovery.
 """
 
+import zlib
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -12,6 +13,14 @@ import sqlalchemy as sa
 from jobhost.db import Prepared, UtcTime, now, one_of
 
 Abandoned = Callable[[sa.Connection, Sequence[Any]], None]
+
+_advisory_lock = Prepared(sa.select(sa.func.pg_advisory_xact_lock(sa.bindparam("key", type_=sa.BigInteger))))
+
+
+def take_turn(connection: sa.Connection, name: str) -> None:
+    """Wait until no other write transaction has taken a turn at `name`, as for a limit that spans processes."""
+    if connection.dialect.name != "sqlite":  # There, all writers take turns.
+        _advisory_lock.run(connection, key=zlib.crc32(f"jobhost {name}".encode()))
 
 
 def claim_columns(table_name: str) -> list[sa.schema.SchemaItem]:

@@ -12,6 +12,7 @@ from apscheduler.executors.debug import DebugExecutor
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.date import DateTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 from flask_apscheduler import APScheduler
 
@@ -44,6 +45,9 @@ class Clock:
 
     def every(self, seconds: float, name: str, fire: Callable[[], object]) -> None:
         self.set(name, fire, _Every(seconds=seconds, timezone=UTC))
+
+    def at(self, moment: datetime, name: str, fire: Callable[[], object]) -> None:
+        self.set(name, fire, DateTrigger(moment, timezone=UTC))
 
     def remove(self, name: str) -> None:
         with self._guard, suppress(JobLookupError):

@@ -6,12 +6,14 @@ import signal
 import sys
 import weakref
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from types import FrameType
 from typing import Any
 
 from jobhost.host.host import Host
 from jobhost.host.supervisor import Server, Supervisor
 from jobhost.host.threads import spawn
+from jobhost.problems import Misconfigured
 
 WATCH_EVERY = 0.1
 
@@ -37,12 +39,17 @@ os.register_at_fork(after_in_child=_attach_after_fork)
 
 
 def _find_worker() -> Any:
+    return _spawning().get("worker")
+
+
+def _spawning() -> dict[str, Any]:
+    """The local variables of the master's call that forked this worker."""
     if "gunicorn.arbiter" not in sys.modules:
-        return None
+        return {}
     for frame in _stack():
         if frame.f_globals.get("__name__") == "gunicorn.arbiter" and frame.f_code.co_name == "spawn_worker":
-            return frame.f_locals.get("worker")
-    return None
+            return dict(frame.f_locals)
+    return {}
 
 
 def _stack() -> Iterator[FrameType]:
@@ -53,16 +60,14 @@ def _stack() -> Iterator[FrameType]:
 
 
 def _run_inside(worker: Any, host: Host) -> None:
-    serve = worker.run
+    serve, server = worker.run, _describe(worker, master=_spawning()["self"])
 
     def run() -> None:
-        server = Server(
-            "gunicorn",
-            retire=lambda: os.kill(os.getpid(), signal.SIGTERM),
-            is_leaving=lambda: not worker.alive,
-            kills_after=worker.cfg.graceful_timeout,
-        )
-        supervisor = host.start(server)
+        try:
+            supervisor = host.start(server)
+        except Misconfigured:
+            worker.booted = False  # The master then gives up, where it would fork the same mistake for ever.
+            raise
         spawn("worker watch", lambda: _stop_with_worker(supervisor))
         try:
             serve()
@@ -76,6 +81,19 @@ def _run_inside(worker: Any, host: Host) -> None:
                 worker.notify()
 
     worker.run = run
+
+
+def _describe(worker: Any, master: Any) -> Server:
+    max_requests = worker.max_requests
+    return Server(
+        "gunicorn",
+        retire=lambda: os.kill(os.getpid(), signal.SIGTERM),
+        is_leaving=lambda: not worker.alive,
+        kills_after=worker.cfg.graceful_timeout,
+        launched_at=datetime.fromtimestamp(master._stats["start_time"], UTC),
+        is_worn=lambda: worker.nr >= max_requests,
+        hold_recycling=lambda held: setattr(worker, "max_requests", sys.maxsize if held else max_requests),
+    )
 
 
 def _stop_with_worker(supervisor: Supervisor) -> None:

@@ -36,6 +36,8 @@ class Host:
         self.claims: list[Claims] = [lease_claims]
         """Recovered when a process stops or dies."""
         self.listeners: dict[str, list[Callable[[], object]]] = {}
+        self.start_checks: list[Callable[[], object]] = []
+        """Each raises `Misconfigured` if what the app has declared cannot run."""
         self.supervisor: Supervisor | None = None
         self._starting = threading.Lock()
         self._schema_is_current = False
@@ -81,6 +83,10 @@ class Host:
             schema.check(self.database, f"{self.command} db upgrade{' --trial' if self.settings.trial else ''}")
             self._schema_is_current = True
 
+    def check_declarations(self) -> None:
+        for check in self.start_checks:
+            check()
+
     def check_health(self) -> None:
         self.check_schema()
         if self.supervisor is None:
@@ -91,6 +97,7 @@ class Host:
         """Start in the background, once. Until the database is reachable and migrated, the host waits."""
         with self._starting:
             if self.supervisor is None:
+                self.check_declarations()
                 self.supervisor = Supervisor(self, server)
                 atexit.register(self._stop_at_exit, os.getpid())
             return self.supervisor

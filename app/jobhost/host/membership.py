@@ -6,6 +6,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Sequence
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -18,16 +19,25 @@ from jobhost.host.models import processes
 log = logging.getLogger(__name__)
 
 _find = Prepared(sa.select(processes.c.id).where(processes.c.id == sa.bindparam("process")))
+_oldest_launch = Prepared(sa.select(sa.func.min(processes.c.launched_at).label("at")))
+
+
+def up_since(connection: sa.Connection) -> datetime:
+    """When the installation started: the launch of its oldest server. Replacing a worker does not change it."""
+    return _oldest_launch.run(connection)[0].at or now()
 
 
 class Membership:
-    def __init__(self, database: Database, claims: Sequence[Claims], server: str) -> None:
+    def __init__(
+        self, database: Database, claims: Sequence[Claims], server: str, launched_at: datetime | None = None
+    ) -> None:
         self.id = secrets.token_hex(8)  # Host names and pids repeat among containers.
         self.joined = threading.Event()
         self.left = threading.Event()
         self._database = database
         self._claims = claims
         self._server = server
+        self._launched_at = launched_at or now()
         self._liveness = Liveness.of(database)
 
     def join(self) -> None:
@@ -40,6 +50,7 @@ class Membership:
                     pid=os.getpid(),
                     server=self._server,
                     started_at=now(),
+                    launched_at=self._launched_at,
                     stopping=False,
                     beat_at=beat,
                     steady_since=beat,

@@ -12,6 +12,7 @@ processes = sa.Table(
     sa.Column("pid", sa.Integer, nullable=False),
     sa.Column("server", sa.Text, nullable=False),
     sa.Column("started_at", UtcTime, nullable=False),
+    sa.Column("launched_at", UtcTime),  # Of its server: under gunicorn, the master.
     sa.Column("stopping", sa.Boolean, nullable=False),
     sa.Column("beat_at", UtcTime, nullable=False),
     sa.Column("steady_since", UtcTime, nullable=False),  # It has beaten without a gap since then.

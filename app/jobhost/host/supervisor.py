@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from blinker import Signal
 
+from jobhost.db import now
 from jobhost.db.database import outages_as_unavailable
 from jobhost.host import leases
 from jobhost.host.membership import Membership
@@ -41,12 +43,19 @@ class Server:
     """Whether this process has been told to end."""
     kills_after: float = float("inf")
     """Seconds from asking this process to stop until killing it."""
+    serves_http: bool = True
+    launched_at: datetime = field(default_factory=now)
+    """When the server was started. A worker that replaces another has the same time."""
+    is_worn: Callable[[], bool] = lambda: False
+    """Whether this process has served its share of requests, and is due to be recycled."""
+    hold_recycling: Callable[[bool], object] = lambda _held: None
+    """While held, a worn process goes on serving. The holder retires it when the time is right."""
 
 
 class Supervisor:
     def __init__(self, host: "Host", server: Server) -> None:
         self.server = server
-        self.membership = Membership(host.database, host.claims, server.name)
+        self.membership = Membership(host.database, host.claims, server.name, server.launched_at)
         self.stopping = threading.Event()
         self.dead = False
         self.stop_timeout = min(

@@ -26,6 +26,13 @@ def spawn(name: str, work: Callable[[], object]) -> threading.Event:
     return ended
 
 
+def after(seconds: float, work: Callable[[], object]) -> threading.Timer:
+    timer = threading.Timer(seconds, work)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
 def wait_until(event: threading.Event, deadline: float) -> bool:
     return event.wait(max(0, deadline - time.monotonic()))
 
