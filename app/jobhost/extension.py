@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import commands
+from jobhost import commands, jobs
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -25,6 +25,7 @@ COMMANDS: list[click.Command] = [
     commands.worker,
     web_commands.key,
     web_commands.user,
+    *jobs.COMMANDS,
 ]
 
 
@@ -51,6 +52,10 @@ class Jobhost:
         self._host: Host | None = None
         self._services: list[Service] = []
         self._modules: set[str] = set()
+        self._jobs = jobs.Jobs()
+        self.task = self._jobs.task
+        self.schedule = self._jobs.schedule
+        self.enqueue = self._jobs.enqueue
         if app is not None:
             self.init_app(app)
 
@@ -95,7 +100,7 @@ class Jobhost:
         return service
 
     def _install_features(self, host: Host, site: Site) -> None:
-        pass
+        self._jobs.install(host, site)
 
     def _current(self) -> Host:
         if self._host is None:

@@ -9,11 +9,13 @@ from pydantic_settings import SettingsError
 from jobhost.problems import Invalid, Misconfigured
 from jobhost.settings.brokers import BrokerSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
+from jobhost.settings.jobs import JobSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
     BrokerSettings,
+    JobSettings,
     MailSettings,
     GeneralSettings,
 ):

@@ -1,0 +1,127 @@
+"""The functions and schedules that an app declares in its code. They belong to no app or database yet."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from zoneinfo import ZoneInfo
+
+from jobhost.jobs.job import Job, check_name, in_zone
+from jobhost.jobs.models import Source
+from jobhost.jobs.schedules.builder import Step, check_finished
+from jobhost.problems import Misconfigured, naming_fields
+from jobhost.settings.general import find_zone
+
+if TYPE_CHECKING:
+    from jobhost.jobs.runs.run import Run
+
+Function = Callable[["Run"], object] | Callable[[], object]
+
+
+class Options(TypedDict, total=False):
+    """As the fields of the same names in the API."""
+
+    args: dict[str, Any]
+    timezone: str
+    timeout: float
+    retries: int
+    retry_delay: float
+    missed: Literal["once", "all", "none"]
+    concurrency: int
+    project: str
+    calendar: str
+    date_format: str
+
+
+class Declaration:
+    """One job in code. Every change is checked at once, so that the traceback points at the wrong call."""
+
+    def __init__(self, code: "Code", name: str, function: Function) -> None:
+        self.name, self.function = name, function
+        self.options: dict[str, Any] = {}
+        self.last_step: Step | None = None
+        self._code = code
+        self._schedule: dict[str, Any] = {}
+        self.then: list[str] = []
+
+    @property
+    def source(self) -> Source:
+        return "code" if self.last_step else "task"
+
+    def set(self, **schedule_fields: Any) -> None:
+        if repeated := schedule_fields.keys() & self._schedule.keys():
+            raise Misconfigured(f"The schedule of {self.name} is given `{repeated.pop()}` twice.")
+        self._schedule |= schedule_fields
+        self.changed()
+
+    def follow_with(self, step: Function | str) -> None:
+        code = self._code
+        self.then.append(step if isinstance(step, str) else code.find(step) or code.declare(step, None, {}).name)
+        self.changed()
+
+    def changed(self) -> None:
+        self.job(ZoneInfo("UTC"))
+        self._code.version += 1
+
+    def job(self, default_zone: ZoneInfo) -> Job:
+        fields = {"timezone": default_zone.key, **self.options, "kind": "python", "function": self.name}
+        with blaming(self.name):
+            schedule = in_zone(self._schedule, find_zone(fields["timezone"])) or None
+            return self._code.model.model_validate({**fields, "schedule": schedule, "then": self.then})
+
+
+class Code:
+    def __init__(self, model: type[Job]) -> None:
+        self.model = model
+        self.declarations: dict[str, Declaration] = {}
+        self.functions: dict[str, Callable[[Run], object]] = {}
+        self.version = 0
+
+    def declare(self, function: Function, name: str | None, options: Options) -> Declaration:
+        name = name or getattr(function, "__name__", "")
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise Misconfigured(f"{function!r} needs a `name=`: {error}.") from None
+        if name not in self.declarations:
+            self.functions[name] = _taking_a_run(function, name)
+            self.declarations[name] = Declaration(self, name, function)
+        declaration = self.declarations[name]
+        if declaration.function != function:
+            raise Misconfigured(f"Two jobs are named {name}. Give one another `name=`.")
+        declaration.options |= options
+        declaration.changed()
+        return declaration
+
+    def find(self, function: Function) -> str | None:
+        return next((name for name, each in self.declarations.items() if each.function == function), None)
+
+    def check_finished(self) -> None:
+        for declaration in self.declarations.values():
+            if declaration.last_step:
+                check_finished(declaration.last_step)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    try:
+        with naming_fields():
+            yield
+    except ValueError as error:
+        raise Misconfigured(f"The job {name} is wrong: {error}") from None
+
+
+def _taking_a_run(function: Callable[..., object], name: str) -> Callable[["Run"], object]:
+    if not callable(function):
+        raise Misconfigured(f"The job {name} needs a function. Pass it without calling it.")
+    lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    if any(test(function) for test in lazy):
+        raise Misconfigured(f"Calling {name} would not run it. Use a plain function, which may call asyncio.run().")
+    signature = inspect.signature(function)
+    first = next(iter(signature.parameters.values()), None)
+    takes_run = first is not None and (first.default is first.empty or first.name == "run")
+    try:
+        signature.bind(*[None] * takes_run)
+    except TypeError:
+        raise Misconfigured(f"{name} must take one argument, the Run, or none. Its values are in run.args.") from None
+    return function if takes_run else lambda _run: function()

@@ -1,0 +1,111 @@
+"""Every way in which a try ends, and what follows: a retry, the next step of a chain, or the news."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from jobhost.db import now, wake
+from jobhost.host import Claims
+from jobhost.jobs import store
+from jobhost.jobs.catalog import Catalog
+from jobhost.jobs.job import Job
+from jobhost.jobs.models import RUNS_TOPIC, State, runs
+from jobhost.jobs.runs import queue
+from jobhost.jobs.runs.execution import Execution, Outcome
+from jobhost.jobs.signals import EndedRun, announce, run_ended
+
+MOST_TRIES_KEPT = 20
+MOST_STEPS = 100
+ABANDONED = "Its process stopped or died before the run ended."
+_DID: dict[State, str] = {"failed": "failed", "interrupted": "was interrupted", "cancelled": "was cancelled"}
+
+
+class Endings:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.claims = Claims(runs, self._abandoned)
+
+    def record(self, connection: sa.Connection, owner: str, executions: Sequence[Execution]) -> None:
+        successes = []
+        for execution in executions:
+            row, run, outcome = execution.row, execution.run, execution.outcome
+            assert outcome
+            if outcome.state != "succeeded":
+                self._record_failure(connection, owner, execution, outcome)
+            elif self.claims.release(
+                connection, owner, [row.id], state="succeeded", ended_at=outcome.ended_at, error=None, **run.report()
+            ):
+                self._continue_chain(connection, row, run.job)
+                successes.append(EndedRun(row.id, row.job, run.job.project, "succeeded", row.scheduled_for))
+        announce(run_ended, self._catalog.host, connection, successes)
+
+    def _record_failure(self, connection: sa.Connection, owner: str, execution: Execution, outcome: Outcome) -> None:
+        run = execution.run
+        if self.claims.release(connection, owner, [run.id], **run.report()):
+            row = connection.execute(runs.select().where(runs.c.id == run.id)).one()
+            # A cancel that the run has not heard of yet must still prevent its retry.
+            stop_reason = "cancel" if row.stop_reason == "cancel" else run.stop_reason
+            reason = "It raised Interrupted." if outcome.state == "interrupted" else None
+            self._settle(connection, row, outcome, stop_reason, reason)
+
+    def _abandoned(self, connection: sa.Connection, rows: Sequence[Any]) -> None:
+        for row in rows:
+            self._settle(connection, row, Outcome("interrupted", now()), row.stop_reason, ABANDONED)
+
+    def _settle(
+        self, connection: sa.Connection, row: Any, outcome: Outcome, stop_reason: str | None, reason: str | None
+    ) -> None:
+        job, state = store.stored_job(self._catalog, connection, row.job), outcome.state
+        if stop_reason == "cancel":
+            state, reason = "cancelled", "It was cancelled while it ran."
+        elif stop_reason == "timeout":
+            state, reason = "failed", f"Timed out after {job.timeout:g} s." if job and job.timeout else "Timed out."
+        error = "\n".join(filter(None, [reason, outcome.error])) if state != "cancelled" else outcome.error
+        values: dict[str, Any] = {"error": error or None, "stop_reason": None}
+        if state == "queued":
+            values |= {"state": state, "due_at": row.began_at or now(), "reason": "It gave way to a worker's stop."}
+        elif state != "cancelled" and job and row.attempt <= job.retries:
+            values |= _retry(row, job, outcome._replace(state=state, error=error))
+        else:
+            values |= {"state": state, "ended_at": outcome.ended_at, "reason": reason, "stop_reason": stop_reason}
+        connection.execute(runs.update().where(runs.c.id == row.id).values(values))
+        wake(connection, RUNS_TOPIC)
+        if "ended_at" in values:
+            self._skip_chain(connection, row, _steps_after(row, job), f"The step before it, {row.job}, {_DID[state]}.")
+            project, timed_out = job.project if job else None, stop_reason == "timeout"
+            ended = EndedRun(row.id, row.job, project, state, row.scheduled_for, timed_out, error)
+            announce(run_ended, self._catalog.host, connection, [ended])
+
+    def _continue_chain(self, connection: sa.Connection, row: Any, job: Job) -> None:
+        if not (steps := _steps_after(row, job)):
+            return
+        before = [*(row.chain["before"] if row.chain else []), row.job]
+        if len(before) > MOST_STEPS:
+            self._skip_chain(connection, row, steps[:1], f"A chain may have {MOST_STEPS} steps at most.")
+        elif not store.lookup(connection, steps[0]):
+            self._skip_chain(connection, row, steps, f"There is no job named {steps[0]}.")
+        else:
+            chain = {"before": before, "after": steps[1:]}
+            queue.add(connection, queue.new_run(steps[0], "chain", row.scheduled_for, chain=chain, slot_of=row.slot_of))
+            wake(connection, RUNS_TOPIC)
+
+    def _skip_chain(self, connection: sa.Connection, row: Any, steps: Sequence[str], reason: str) -> None:
+        for step in steps:
+            queue.add(connection, queue.new_run(step, "chain", row.scheduled_for, skip=reason))
+
+
+def _steps_after(row: Any, job: Job | None) -> list[str]:
+    return [*(job.then if job else []), *(row.chain["after"] if row.chain else [])]
+
+
+def _retry(row: Any, job: Job, outcome: Outcome) -> dict[str, Any]:
+    this = {"attempt": row.attempt, "state": outcome.state, "at": outcome.ended_at.isoformat(), "error": outcome.error}
+    return {
+        "state": "queued",
+        "attempt": row.attempt + 1,
+        "due_at": outcome.ended_at + timedelta(seconds=job.back_off(row.attempt)),
+        "earlier_tries": [*(row.earlier_tries or []), this][-MOST_TRIES_KEPT:],
+        "reason": f"Try {row.attempt} of {job.retries + 1} {_DID[outcome.state]}.",
+    }

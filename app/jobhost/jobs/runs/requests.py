@@ -1,0 +1,69 @@
+"""Asking for a run, and for its end."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from jobhost.db import now, wake
+from jobhost.fields import Input, Moment
+from jobhost.host.claims import take_turn
+from jobhost.jobs import store
+from jobhost.jobs.catalog import Catalog
+from jobhost.jobs.job import Args, Name, to_json
+from jobhost.jobs.models import CANCEL_TOPIC, RUNS_TOPIC, TURN, runs
+from jobhost.jobs.runs import history, queue
+from jobhost.problems import Conflict, Invalid, naming_fields
+
+
+class NewRun(Input):
+    args: Args = Field(default={}, description="Laid over the job's own.")
+    scheduled_for: Moment | None = Field(default=None, description="The moment that its dates refer to.")
+
+
+class _Enqueued(Input):
+    name: Name
+    args: Args
+    at: Moment | None
+
+
+def run_now(catalog: Catalog, name: str, new: NewRun) -> int:
+    """Also for a paused job. The run waits if the job is at its limit."""
+    with catalog.host.database.write() as connection:
+        row = store.find(connection, name)
+        store.sound_job(catalog, row)
+        if row.retired:
+            raise Conflict(f"The job {name} is retired: it is no longer in the code.")
+        wake(connection, RUNS_TOPIC)
+        args = to_json(new.args) if new.args else None
+        return queue.add(connection, queue.new_run(name, "manual", new.scheduled_for or now(), args=args))
+
+
+def enqueue(catalog: Catalog, name: str, args: object, at: datetime | None) -> None:
+    with naming_fields():
+        new = _Enqueued.model_validate({"name": name, "args": {} if args is None else args, "at": at})
+    if name not in catalog.code.declarations:
+        catalog.host.check_schema()
+        with catalog.host.database.read() as connection:
+            if not (row := store.lookup(connection, name)) or row.retired:
+                raise Invalid({"name": f"there is no job named {name}; register it with host.task()"})
+    text = to_json(new.args) if new.args else None
+
+    def write(connection: sa.Connection) -> None:
+        queue.add(connection, queue.new_run(name, "enqueued", new.at or now(), due_at=new.at, args=text))
+        wake(connection, RUNS_TOPIC)
+
+    catalog.host.on_commit(f"a run of {name}", write)
+
+
+def cancel(catalog: Catalog, run_id: int) -> None:
+    """A queued run ends at once. A running one is told, and stays running until it stops."""
+    this = runs.c.id == run_id
+    with catalog.host.database.write() as connection:
+        take_turn(connection, TURN)
+        if connection.execute(
+            runs.update().where(this, runs.c.state == "running").values(stop_reason="cancel")
+        ).rowcount:
+            wake(connection, CANCEL_TOPIC)
+        elif not queue.drop(connection, this, "cancelled", "It was cancelled while it waited."):
+            raise Conflict(f"This run has already ended: its state is {history.find(connection, run_id).state}.")

@@ -1,0 +1,140 @@
+"""The one process that turns schedules into runs. It reads the whole table each second, so any edit is seen."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from jobhost.db import Prepared, now, one_of, wake
+from jobhost.host import Service
+from jobhost.host.claims import take_turn
+from jobhost.host.membership import up_since
+from jobhost.host.threads import log_failure
+from jobhost.jobs import upkeep
+from jobhost.jobs.catalog import Catalog
+from jobhost.jobs.job import Job
+from jobhost.jobs.models import JOBS_TOPIC, RUNS_TOPIC, TURN, jobs, runs
+from jobhost.jobs.planning import Cursor, Slot, advance, aligned, is_restarted
+from jobhost.jobs.runs import queue
+from jobhost.problems import Invalid
+
+ALARM = "next slot"
+UPKEEP_EVERY = 2
+
+_all = Prepared(jobs.select())
+_locked = Prepared(jobs.select().where(one_of(jobs.c.id)).with_for_update())
+_move = Prepared(jobs.update().where(jobs.c.id == sa.bindparam("job_id")))
+_open = Prepared(sa.select(runs.c.slot_of, runs.c.due_at).where(runs.c.slot_of.is_not(None), runs.c.ended_at.is_(None)))
+
+
+class Move(NamedTuple):
+    row: Any
+    job: Job
+    slots: list[Slot]
+    cursor: Cursor
+
+
+class Scheduler(Service):
+    name = "Job scheduler"
+    topic = JOBS_TOPIC
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._host = catalog.host
+        self._faults: dict[int, str] = {}
+        self._at_rest: set[Any] = set()
+        self._alarm: int | None = None
+        self._upkeep_at = -math.inf
+        self._ready = False
+
+    def work(self) -> None:
+        with self._host.database.read() as connection:
+            rows, started = _all.run(connection), up_since(connection).timestamp()
+            if not self._is_ready(connection):
+                self.interval = 0.05
+                return
+            in_code = upkeep.names_in_code(connection)
+        self.interval = 1
+        if in_code is not None and upkeep.retire_dropped_jobs(self._host.database, rows, in_code):
+            self.wake()
+            return
+        self._set_alarm(self._record_slots(rows, int(time.time()), started))
+        if rows and time.monotonic() - self._upkeep_at > UPKEEP_EVERY:
+            self._upkeep_at = time.monotonic()
+            upkeep.announce_overdue(self._catalog, rows)
+
+    def _is_ready(self, connection: sa.Connection) -> bool:
+        """At first the table may hold the last release's jobs, and dead processes may hide that the app was down."""
+        assert self._host.supervisor
+        member = self._host.supervisor.membership
+        self._ready = self._ready or (
+            upkeep.has_published(connection, member.id) and not member.dead_others(connection)
+        )
+        return self._ready
+
+    def stop(self) -> None:
+        self._set_alarm(None)
+
+    def _record_slots(self, rows: Sequence[Any], second: int, started: float) -> int | None:
+        """Record all that is due by `second`, and return the next slot of any job."""
+        self._at_rest.intersection_update(rows)
+        moves = {row.id: move for row in rows if (move := self._try_to_plan(row, second, started))}
+        if moves:
+            with self._host.database.write() as connection:
+                take_turn(connection, TURN)
+                unchanged = [moves[row.id] for row in _locked.run(connection, ids=moves) if row == moves[row.id].row]
+                self._record(connection, unchanged)
+        slots = ((moves[row.id].cursor if row.id in moves else row).next_slot for row in rows)
+        return min((slot for slot in slots if isinstance(slot, int) and second < slot < second + 60), default=None)
+
+    def _try_to_plan(self, row: Any, second: int, started: float) -> Move | None:
+        try:
+            return None if row.retired or row in self._at_rest else self._plan(row, second, started)
+        except Exception as error:  # A broken row, or a calendar that raises, harms no other job.
+            if self._faults.get(row.id) != str(error):
+                log_failure(f"Scheduling {row.name}", error)
+            self._faults[row.id] = str(error)
+            return None
+
+    def _plan(self, row: Any, second: int, started: float) -> Move | None:
+        if isinstance(job := self._catalog.read(row.definition), Invalid):
+            raise Invalid(job.fields)
+        stored = Cursor.of(row)
+        slots: list[Slot] = []
+        cursor = aligned(stored, job, paused=row.paused, now=second)
+        if not row.paused and ((cursor.next_slot or math.inf) <= second or is_restarted(cursor, job, started)):
+            slots, cursor = advance(cursor, job, self._catalog.working_days(job), second, started)
+            if cursor.next_slot and cursor.next_slot <= second:
+                self.wake()
+        if cursor != stored:
+            return Move(row, job, slots, cursor)
+        if cursor.next_slot is None and not (job.schedule and job.schedule.after_start is not None):
+            self._at_rest.add(row)  # Finding that a schedule has no more slots can take long.
+        return None
+
+    def _record(self, connection: sa.Connection, moves: Sequence[Move]) -> None:
+        moment = now()
+        # A retry that is waiting for its time holds up no slot.
+        busy = Counter(run.slot_of for run in _open.run(connection) if not run.due_at or run.due_at <= moment)
+        records = []
+        for row, job, slots, _ in moves:
+            overlaps = job.missed != "all" and busy[row.name] >= job.limit(1)
+            for slot in slots:
+                reason = slot.skipped_because or ("The run before it had not ended." if overlaps else None)
+                at = datetime.fromtimestamp(slot.at, UTC)
+                records.append(queue.new_run(row.name, "schedule", at, slots=slot.slots, slot_of=row.name, skip=reason))
+        queue.add_slots(connection, records)
+        _move.run_many(connection, [{"job_id": move.row.id, **move.cursor._asdict()} for move in moves])
+        if records:
+            wake(connection, RUNS_TOPIC)
+
+    def _set_alarm(self, slot: int | None) -> None:
+        if slot is None:
+            self._host.clock.remove(ALARM)
+        elif slot != self._alarm:
+            self._host.clock.at(datetime.fromtimestamp(slot, UTC), ALARM, self.wake)
+        self._alarm = slot

@@ -1,0 +1,161 @@
+"""Saving, pausing and deleting jobs, and writing those from code into the same table."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from jobhost.db import Prepared, storable, wake
+from jobhost.host.claims import take_turn
+from jobhost.jobs.catalog import Catalog, check_chain
+from jobhost.jobs.job import Job, check_name, to_json
+from jobhost.jobs.models import JOBS_TOPIC, RUNS_TOPIC, TURN, Source, jobs, rosters, runs
+from jobhost.jobs.planning import Cursor, aligned
+from jobhost.jobs.runs import queue
+from jobhost.problems import Conflict, Invalid, NotFound
+
+log = logging.getLogger(__name__)
+
+_by_name = Prepared(jobs.select().where(jobs.c.name == sa.bindparam("job")))
+
+
+def lookup(connection: sa.Connection, name: str) -> Any:
+    return next(iter(_by_name.run(connection, job=storable(name))), None)
+
+
+def find(connection: sa.Connection, name: str) -> Any:
+    if row := lookup(connection, name):
+        return row
+    raise NotFound(f"There is no job named {storable(name)}.")
+
+
+def stored_job(catalog: Catalog, connection: sa.Connection, name: str) -> Job | None:
+    """None if the job is gone or broken."""
+    row = lookup(connection, name)
+    job = catalog.read(row.definition) if row else None
+    return job if isinstance(job, Job) else None
+
+
+def sound_job(catalog: Catalog, row: Any) -> Job:
+    if isinstance(job := catalog.read(row.definition), Invalid):
+        raise Conflict(f"The job {row.name} is broken: {job}")
+    return job
+
+
+@contextmanager
+def changing(catalog: Catalog) -> Iterator[sa.Connection]:
+    with catalog.host.database.write() as connection:
+        take_changes(connection)
+        yield connection
+
+
+def take_changes(connection: sa.Connection) -> None:
+    take_turn(connection, TURN)
+    wake(connection, JOBS_TOPIC)
+    wake(connection, RUNS_TOPIC)
+
+
+def save(catalog: Catalog, connection: sa.Connection, name: str, job: Job) -> None:
+    """Follow it with `check_then`, once all the jobs that belong together are saved."""
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise Invalid({"name": str(error)}) from None
+    row = lookup(connection, name)
+    declaration = catalog.code.declarations.get(name)
+    if (row.source == "code" and not row.retired) if row else (declaration and declaration.source == "code"):
+        raise Conflict(f"The job {name} is defined in code. Change it there, or choose another name.")
+    _write(connection, name, job, "database", row)
+
+
+def check_then(catalog: Catalog, connection: sa.Connection, name: str) -> None:
+    def then_of(step: str) -> list[str]:
+        job = stored_job(catalog, connection, step)
+        return job.then if job else []
+
+    for step in then_of(name):
+        if step not in catalog.code.declarations and not lookup(connection, step):
+            raise Invalid({"then": f"there is no job named {step}"})
+    check_chain(name, then_of)
+
+
+def put(catalog: Catalog, name: str, fields: Mapping[str, Any], *, only_new: bool = False) -> None:
+    job = catalog.accept(fields)
+    with changing(catalog) as connection:
+        if only_new and (row := lookup(connection, name)) and row.source != "task":
+            raise Invalid({"name": "another job has this name"})
+        save(catalog, connection, name, job)
+        check_then(catalog, connection, name)
+
+
+def set_paused(catalog: Catalog, name: str, *, paused: bool) -> None:
+    with changing(catalog) as connection:
+        row = find(connection, name)
+        job, cursor = catalog.read(row.definition), Cursor.of(row)
+        if isinstance(job, Job):
+            cursor = aligned(cursor, job, paused=paused, now=int(time.time()))
+        elif paused:
+            cursor = cursor._replace(next_slot=None)
+        connection.execute(jobs.update().where(jobs.c.id == row.id).values(paused=paused, **cursor._asdict()))
+        if paused:
+            slots = sa.and_(runs.c.job == name, runs.c.slots > 0, runs.c.started_at.is_(None))
+            queue.drop(connection, slots, "skipped", "The job was paused.")
+
+
+def delete(catalog: Catalog, name: str) -> None:
+    """Its history stays, and a run that has begun goes on."""
+    with changing(catalog) as connection:
+        row = find(connection, name)
+        if row.source != "database" and not row.retired:
+            raise Conflict(f"The job {name} is defined in code. Remove it there, or pause it.")
+        if declaration := catalog.code.declarations.get(name):  # It had taken this one's place.
+            _write(connection, name, declaration.job(catalog.host.settings.timezone), declaration.source, row)
+        else:
+            _refuse_if_followed(catalog, connection, name)
+            connection.execute(jobs.delete().where(jobs.c.id == row.id))
+        queue.drop(connection, runs.c.job == name, "cancelled", "The job was deleted.")
+
+
+def publish(catalog: Catalog, process_id: str | None = None) -> None:
+    """Write the jobs from code into the table. Without `process_id`, only if the code has changed."""
+    version = catalog.code.version
+    if process_id is None and catalog.published_version == version:
+        return
+    declarations = dict(catalog.code.declarations)
+    declared = {name: each.job(catalog.host.settings.timezone) for name, each in declarations.items()}
+    with changing(catalog) as connection:
+        rows = {row.name: row for row in connection.execute(jobs.select())}
+        for name, job in declared.items():
+            row, source = rows.get(name), declarations[name].source
+            if not row or row.source != "database":
+                _write(connection, name, job, source, row)
+            elif source == "code":
+                log.error("The schedule of %s in code is not used: a job in the database has that name.", name)
+        if process_id:
+            connection.execute(rosters.delete().where(rosters.c.process_id == process_id))
+            connection.execute(rosters.insert().values(process_id=process_id, names=list(declared)))
+    catalog.published_version = version
+
+
+def _write(connection: sa.Connection, name: str, job: Job, source: Source, row: Any) -> None:
+    try:
+        definition = to_json(job.definition())
+    except ValueError as error:
+        raise Invalid({"body": str(error)}) from None
+    if row and (row.definition, row.source, row.retired) == (definition, source, False):
+        return
+    cursor = aligned(row and Cursor.of(row), job, paused=bool(row and row.paused), now=int(time.time()))
+    statement = jobs.update().where(jobs.c.id == row.id) if row else jobs.insert()
+    values = {"name": name, "definition": definition, "source": source, "retired": False, **cursor._asdict()}
+    connection.execute(statement, values)
+
+
+def _refuse_if_followed(catalog: Catalog, connection: sa.Connection, name: str) -> None:
+    mentions = jobs.c.definition.contains(json.dumps(name, ensure_ascii=False), autoescape=True)
+    for other in connection.execute(jobs.select().where(mentions, ~jobs.c.retired, jobs.c.name != name)):
+        if isinstance(job := catalog.read(other.definition), Job) and name in job.then:
+            raise Conflict(f"The job {other.name} runs {name} after a success. Change that first.")

@@ -1,0 +1,74 @@
+"""What the scheduler keeps an eye on besides slots: jobs that have left the code, and runs that are overdue."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from jobhost.db import Database, Prepared, now, one_of
+from jobhost.host.claims import take_turn
+from jobhost.host.models import processes
+from jobhost.jobs.catalog import Catalog
+from jobhost.jobs.job import Job
+from jobhost.jobs.models import TURN, jobs, rosters, runs
+from jobhost.jobs.runs import queue
+from jobhost.jobs.signals import OverdueRun, announce, run_overdue
+
+_roster = Prepared(sa.select(rosters.c.process_id).where(rosters.c.process_id == sa.bindparam("process")))
+_rosters = Prepared(sa.select(rosters.c.names).select_from(processes.outerjoin(rosters)).where(~processes.c.stopping))
+
+_skipped = runs.alias("skipped")
+_in_the_way = Prepared(
+    sa.select(runs.c.id, runs.c.slot_of, runs.c.began_at).where(
+        runs.c.claimed_by.is_not(None),
+        runs.c.began_at < sa.bindparam("before"),
+        sa.exists().where(_skipped.c.job == runs.c.slot_of, _skipped.c.id > runs.c.id, _skipped.c.state == "skipped"),
+    )
+)
+
+
+def has_published(connection: sa.Connection, process_id: str) -> bool:
+    return bool(_roster.run(connection, process=process_id))
+
+
+def names_in_code(connection: sa.Connection) -> set[str] | None:
+    """The jobs in the code of any process that is staying. None while one of them has yet to say."""
+    lists = [row.names for row in _rosters.run(connection)]
+    return None if not lists or None in lists else set().union(*lists)
+
+
+def retire_dropped_jobs(database: Database, rows: Sequence[Any], in_code: Collection[str]) -> bool:
+    """Return whether anything changed. A job that comes back is taken out of retirement."""
+    wrong = [row for row in rows if row.retired != (row.source != "database" and row.name not in in_code)]
+    if wrong:
+        with database.write() as connection:
+            take_turn(connection, TURN)
+            for row in wrong:
+                this = jobs.update().where(jobs.c.id == row.id, jobs.c.source == row.source)
+                connection.execute(this.values(retired=not row.retired))
+    return bool(wrong)
+
+
+def announce_overdue(catalog: Catalog, rows: Sequence[Any]) -> None:
+    """Once for each spell in which a job's runs wait too long, or one runs so long that slots are skipped."""
+    host = catalog.host
+    before = now() - timedelta(seconds=host.settings.job_overdue_after)
+    with host.database.read() as connection:
+        overdue = {run.slot_of: (run.id, "running", run.began_at) for run in _in_the_way.run(connection, before=before)}
+        for line in queue.lines(connection):
+            if line.due_at < before and line.job not in overdue:
+                overdue[line.job] = (queue.first_in_line(connection, line.job), "queued", line.due_at)
+    changed = [row for row in rows if row.overdue != (row.name in overdue)]
+    if not changed:
+        return
+    with host.database.write() as connection:
+        take_turn(connection, TURN)
+        flip = jobs.update().where(one_of(jobs.c.id)).values(overdue=~jobs.c.overdue)
+        connection.execute(flip, {"ids": [row.id for row in changed]})
+        for row in changed:
+            if not row.overdue:
+                job = catalog.read(row.definition)
+                run_id, state, since = overdue[row.name]
+                event = OverdueRun(run_id, row.name, job.project if isinstance(job, Job) else None, state, since)
+                announce(run_overdue, host, connection, [event])

@@ -1,0 +1,1 @@
+"""The API and pages of jobs and runs."""

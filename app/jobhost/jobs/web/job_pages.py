@@ -1,0 +1,157 @@
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request, send_from_directory
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+
+from jobhost.db import now
+from jobhost.fields import Input, Line
+from jobhost.jobs import store
+from jobhost.jobs.catalog import Catalog, current_catalog
+from jobhost.jobs.job import Job, local_moment
+from jobhost.jobs.models import jobs
+from jobhost.jobs.python import read_args
+from jobhost.jobs.runs import history, queue, requests
+from jobhost.jobs.schedules.words import in_words
+from jobhost.jobs.web import form
+from jobhost.jobs.web.status import Status, published_catalog, status_of
+from jobhost.problems import Conflict, Invalid, naming_fields
+from jobhost.web import Link, Section, admin_only, flash, go_to, read_query, render, url
+from jobhost.web.guard import unguarded
+from jobhost.web.layout import render_plain
+
+PAGE_SIZE = 50
+
+pages = Blueprint("jobs", __name__)
+
+
+class JobSearch(Input):
+    q: Line = ""
+    cursor: Line = Field(default="", description="The last name of the page before.")
+
+
+def layout(connection: sa.Connection) -> Iterable[Section]:
+    overdue = connection.scalar(sa.select(sa.func.count()).where(jobs.c.overdue))
+    running = len(queue.running(connection))
+    links = [
+        Link("Jobs", url("jobs.overview"), "calendar-clock", overdue, "warn"),
+        Link("Runs", url("runs.overview"), "list-checks", running),
+    ]
+    yield Section("Scheduler", links)
+
+
+@pages.get("/assets/jobs.css")
+@unguarded
+def stylesheet() -> Response:
+    return send_from_directory(f"{pages.root_path}/../static", "jobs.css")
+
+
+@pages.get("/jobs")
+def overview() -> str:
+    catalog, search = published_catalog(), read_query(JobSearch)
+    matching = jobs.select().where(jobs.c.name.icontains(search.q, autoescape=True), jobs.c.name > search.cursor)
+    with catalog.host.database.read() as connection:
+        rows = connection.execute(matching.order_by(jobs.c.name).limit(PAGE_SIZE + 1)).all()
+        latest = {row.name: history.latest(connection, row.name) for row in rows}
+    statuses = [Status.of(catalog, row, times=3) for row in rows[:PAGE_SIZE]]
+    following = rows[PAGE_SIZE - 1].name if rows[PAGE_SIZE:] else None
+    return render("jobs/templates/jobs.html", statuses=statuses, latest=latest, search=search, following=following)
+
+
+@pages.get("/jobs/<name>")
+def show(name: str, errors: dict[str, str] | None = None) -> str:
+    status = status_of(name, times=5)
+    with current_catalog().host.database.read() as connection:
+        rows, _ = history.search(connection, history.RunQuery.model_construct(job=name, limit=15), brief=True)
+        latest = history.latest(connection, name)
+    return render("jobs/templates/job.html", status=status, runs=rows, latest=latest, errors=errors or {})
+
+
+@pages.get("/new-job")
+@admin_only
+def new() -> str:
+    catalog = current_catalog()
+    values = {"kind": "python", "repeat": "every", "schedule.every": 1, "schedule.unit": "days"}
+    return _form(catalog, None, values | {"timezone": catalog.host.settings.timezone.key})
+
+
+@pages.get("/jobs/<name>/edit")
+@admin_only
+def edit(name: str) -> str:
+    status = status_of(name)
+    return _form(current_catalog(), name, form.shown_values(status.job) if status.job else {"kind": "python"})
+
+
+@pages.post("/new-job")
+@pages.post("/jobs/<name>/edit")
+def save(name: str | None = None) -> ResponseReturnValue:
+    catalog, values = published_catalog(), form.typed_values(request.form)
+    chosen = name or values.get("name", "").strip()
+    try:
+        store.put(catalog, chosen, form.job_fields(catalog, values), only_new=not name)
+    except Invalid as invalid:
+        return _form(catalog, name, values, invalid.fields), 422
+    except Conflict as conflict:
+        return _form(catalog, name, values, {"name": str(conflict)}), 409
+    flash("The job is saved.")
+    return go_to("jobs.show", name=chosen)
+
+
+@pages.post("/job-form/kind")
+def kind_fields() -> str:
+    values = form.typed_values(request.form)
+    return render_plain("jobs/templates/kind_fields.html", catalog=current_catalog(), values=values, errors={})
+
+
+@pages.post("/job-form/preview")
+def preview() -> str:
+    catalog, values = current_catalog(), form.typed_values(request.form)
+    shown: dict[str, Any] = {"words": None, "times": [], "texts": {}, "faults": {}}
+    try:
+        with naming_fields():
+            timing = Job.model_validate({"kind": "", **form.timing_fields(catalog, values)})
+        with catalog.host.database.read() as connection:
+            row = store.lookup(connection, values.get("name", ""))
+        shown |= {"words": in_words(timing.schedule, timing.zone), "times": catalog.upcoming(timing, row, now(), 5)}
+        job = catalog.parse(form.job_fields(catalog, values))
+        shown["texts"] = job.preview(next(iter(shown["times"]), now().astimezone(job.zone)))
+    except Invalid as invalid:
+        shown["faults"] = invalid.fields
+    return render_plain("jobs/templates/preview.html", **shown)
+
+
+@pages.post("/jobs/<name>/run")
+def run(name: str) -> ResponseReturnValue:
+    catalog = current_catalog()
+    zone = store.sound_job(catalog, status_of(name).row).zone
+    try:
+        moment = request.form.get("scheduled_for")
+        fields = {
+            "args": read_args(request.form.get("args", "")),
+            "scheduled_for": local_moment(moment, zone, "scheduled_for") if moment else None,
+        }
+        with naming_fields():
+            new_run = requests.NewRun.model_validate(fields)
+    except Invalid as invalid:
+        return show(name, invalid.fields), 422
+    return go_to("runs.show", run_id=requests.run_now(catalog, name, new_run))
+
+
+@pages.post("/jobs/<name>/<any(pause, resume):action>")
+def switch(name: str, action: str) -> ResponseReturnValue:
+    store.set_paused(published_catalog(), name, paused=action == "pause")
+    flash("The job is paused." if action == "pause" else "The job goes on from its next slot.")
+    return go_to("jobs.show", name=name)
+
+
+@pages.post("/jobs/<name>/delete")
+def delete(name: str) -> ResponseReturnValue:
+    store.delete(published_catalog(), name)
+    flash(f"{name} is deleted. Its runs stay in the history.")
+    return go_to("jobs.overview")
+
+
+def _form(catalog: Catalog, name: str | None, values: dict[str, Any], errors: dict[str, str] | None = None) -> str:
+    return render("jobs/templates/form.html", catalog=catalog, name=name, values=values, errors=errors or {})
