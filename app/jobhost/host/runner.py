@@ -14,6 +14,7 @@ from jobhost.problems import Unavailable
 
 FIRST_BACK_OFF = 0.5
 LONGEST_BACK_OFF = 30
+LONGEST_IN_AN_OUTAGE = 4  # Work goes on soon after the database is back.
 LONGEST_ERROR = 10_000
 
 
@@ -78,7 +79,8 @@ class Runner:
                 method()
         except BaseException as error:  # Even sys.exit() must not end the loop while we hold the lease.
             log_failure(f"{self.service.name}.{method.__name__}()", error)
-            self._back_off = min(self._back_off * 2 or FIRST_BACK_OFF, LONGEST_BACK_OFF)
+            longest = LONGEST_IN_AN_OUTAGE if isinstance(error, Unavailable) else LONGEST_BACK_OFF
+            self._back_off = min(self._back_off * 2 or FIRST_BACK_OFF, longest)
             self._report(storable("".join(traceback.format_exception(error))[-LONGEST_ERROR:]))
             return False
         if self._back_off and counts_as_recovery and self._report(None):

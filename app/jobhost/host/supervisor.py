@@ -16,6 +16,7 @@ from jobhost.db.database import outages_as_unavailable
 from jobhost.host import leases
 from jobhost.host.membership import Membership
 from jobhost.host.runner import Runner
+from jobhost.host.service import Service
 from jobhost.host.threads import keep_trying, spawn, wait_until
 from jobhost.problems import Unavailable
 
@@ -64,6 +65,7 @@ class Supervisor:
         self._host = host
         self._runners: dict[str, Runner] = {}
         self._guard = threading.Lock()
+        self._seating = threading.Lock()
         self._stopped: threading.Event | None = None
         self._woken = threading.Event()
         self._ticked_at = time.monotonic()
@@ -104,14 +106,8 @@ class Supervisor:
             idle = [each for each in list(host.services.values()) if each.name not in self._runners]
             seats = leases.free_seats(connection, idle, membership.id)
         for service, seat in seats:
-            if self.stopping.is_set() or self.server.is_leaving():
-                break
-            lease = leases.acquire(host.database, service, seat, membership.id)
-            with self._guard:
-                if lease and not self.stopping.is_set():
-                    self._runners[service.name] = Runner(service, lease, host.unit_of_work, self._is_alive)
-                elif service.every_process:  # Another process took that seat first.
-                    self._woken.set()
+            with self._seating:
+                self._take_seat(service, seat)
         with self._guard:
             if not self.stopping.is_set():
                 host.clock.keep_running()
@@ -119,6 +115,20 @@ class Supervisor:
             membership.bury(process_id)
         self._ticked_at = time.monotonic()
         return None
+
+    def _take_seat(self, service: Service, seat: int) -> None:
+        if self.stopping.is_set() or self.server.is_leaving():
+            return
+        lease = leases.acquire(self._host.database, service, seat, self.membership.id)
+        if lease is None:
+            if service.every_process:  # Another process took that seat first.
+                self._woken.set()
+            return
+        with self._guard:
+            if not self.stopping.is_set():
+                self._runners[service.name] = Runner(service, lease, self._host.unit_of_work, self._is_alive)
+                return
+        lease.release(clean=not lease.needs_recovery)  # The stop came first, so the service is as we found it.
 
     def _rest(self) -> bool:
         self._woken.wait(TICK)
@@ -172,4 +182,8 @@ class Supervisor:
         for stop in stops:
             wait_until(stop, deadline + TIME_TO_LEAVE / 4)
         # If the database does not answer, the others will find us dead and do the same.
-        spawn("leaving", self.membership.leave).wait(max(TIME_TO_LEAVE, deadline - time.monotonic()))
+        spawn("leaving", self._leave).wait(max(TIME_TO_LEAVE, deadline - time.monotonic()))
+
+    def _leave(self) -> None:
+        with self._seating:
+            self.membership.leave()
