@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -18,7 +18,7 @@ from jobhost.jobs import upkeep
 from jobhost.jobs.catalog import Catalog
 from jobhost.jobs.job import Job
 from jobhost.jobs.models import JOBS_TOPIC, RUNS_TOPIC, TURN, jobs, runs
-from jobhost.jobs.planning import Cursor, Slot, advance, aligned, is_restarted
+from jobhost.jobs.planning import HANDOVER, Cursor, Slot, advance, aligned, is_restarted
 from jobhost.jobs.runs import queue
 from jobhost.problems import Invalid
 
@@ -28,7 +28,11 @@ UPKEEP_EVERY = 2
 _all = Prepared(jobs.select())
 _locked = Prepared(jobs.select().where(one_of(jobs.c.id)).with_for_update())
 _move = Prepared(jobs.update().where(jobs.c.id == sa.bindparam("job_id")))
-_open = Prepared(sa.select(runs.c.slot_of, runs.c.due_at).where(runs.c.slot_of.is_not(None), runs.c.ended_at.is_(None)))
+_open = Prepared(
+    sa.select(runs.c.slot_of, runs.c.due_at, runs.c.trigger).where(
+        runs.c.slot_of.is_not(None), runs.c.ended_at.is_(None)
+    )
+)
 
 
 class Move(NamedTuple):
@@ -86,6 +90,7 @@ class Scheduler(Service):
         if moves:
             with self._host.database.write() as connection:
                 take_turn(connection, TURN)
+                queue.keep_to_indexes(connection)
                 unchanged = [moves[row.id] for row in _locked.run(connection, ids=moves) if row == moves[row.id].row]
                 self._record(connection, unchanged)
         slots = ((moves[row.id].cursor if row.id in moves else row).next_slot for row in rows)
@@ -106,7 +111,10 @@ class Scheduler(Service):
         stored = Cursor.of(row)
         slots: list[Slot] = []
         cursor = aligned(stored, job, paused=row.paused, now=second)
-        if not row.paused and ((cursor.next_slot or math.inf) <= second or is_restarted(cursor, job, started)):
+        restarted = is_restarted(cursor, job, started)
+        if row.paused and restarted:  # Or resuming would bring the run of this start.
+            cursor = cursor._replace(started=second)
+        elif restarted or (cursor.next_slot or math.inf) <= second:
             slots, cursor = advance(cursor, job, self._catalog.working_days(job), second, started)
             if cursor.next_slot and cursor.next_slot <= second:
                 self.wake()
@@ -118,8 +126,7 @@ class Scheduler(Service):
 
     def _record(self, connection: sa.Connection, moves: Sequence[Move]) -> None:
         moment = now()
-        # A retry that is waiting for its time holds up no slot.
-        busy = Counter(run.slot_of for run in _open.run(connection) if not run.due_at or run.due_at <= moment)
+        busy = Counter(run.slot_of for run in _open.run(connection) if _holds_up_slots(run, moment))
         records = []
         for row, job, slots, _ in moves:
             overlaps = job.missed != "all" and busy[row.name] >= job.limit(1)
@@ -138,3 +145,9 @@ class Scheduler(Service):
         elif slot != self._alarm:
             self._host.clock.at(datetime.fromtimestamp(slot, UTC), ALARM, self.wake)
         self._alarm = slot
+
+
+def _holds_up_slots(run: Any, moment: datetime) -> bool:
+    """A retry that waits for its time does not, nor does a slot that a new worker is about to take."""
+    patience = timedelta(seconds=HANDOVER if run.trigger == "schedule" else 0)
+    return run.due_at is None or run.due_at <= moment - patience

@@ -55,6 +55,7 @@ def announce_overdue(catalog: Catalog, rows: Sequence[Any]) -> None:
     host = catalog.host
     before = now() - timedelta(seconds=host.settings.job_overdue_after)
     with host.database.read() as connection:
+        queue.keep_to_indexes(connection)
         overdue = {run.slot_of: (run.id, "running", run.began_at) for run in _in_the_way.run(connection, before=before)}
         for line in queue.lines(connection):
             if line.due_at < before and line.job not in overdue:

@@ -2,10 +2,7 @@
 
 import math
 import time
-from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,9 +13,9 @@ from jobhost.host.claims import take_turn
 from jobhost.host.supervisor import Server
 from jobhost.jobs import store
 from jobhost.jobs.catalog import Catalog
-from jobhost.jobs.job import Job
 from jobhost.jobs.models import CANCEL_TOPIC, RUNS_TOPIC, TURN, runs
 from jobhost.jobs.runs import queue
+from jobhost.jobs.runs.choice import Offer, choose
 from jobhost.jobs.runs.endings import Endings
 from jobhost.jobs.runs.execution import Execution
 from jobhost.jobs.runs.output import capture_logging
@@ -109,7 +106,8 @@ class Dispatcher(Service):
         if not (room := self._room([])):
             return False
         with self._host.database.read() as connection:
-            return any(self._choose(connection, list(self._active.values()), room, now()))
+            queue.keep_to_indexes(connection)
+            return bool(self._offer(connection, list(self._active.values()), room).shares)
 
     def _exchange(self, ended: list[Execution]) -> list[Execution]:
         owner, begun = self._host.process_id, list[Execution]()
@@ -117,14 +115,12 @@ class Dispatcher(Service):
         self._commit_in_doubt = True
         with self._host.database.write() as connection:
             take_turn(connection, TURN)
+            queue.keep_to_indexes(connection)
             self._endings.record(connection, owner, ended)
             if room := self._room(ended):
-                staying, moment = [each for each in self._active.values() if each not in ended], now()
-                for line, job, most in self._choose(connection, staying, room, moment):
-                    rows = queue.begin(connection, owner, line, min(most, room - len(begun)), moment)
-                    begun += (Execution(self._host, row, job, self._save_memo) for row in rows)
-                    if len(begun) == room:
-                        break
+                offer = self._offer(connection, [each for each in self._active.values() if each not in ended], room)
+                rows = queue.begin(connection, owner, offer.shares, now())
+                begun = [Execution(self._host, row, offer.jobs[row.job], self._save_memo) for row in rows]
             elif ended:
                 wake(connection, RUNS_TOPIC)  # Another process may take what was waiting behind these.
         self._commit_in_doubt = False
@@ -139,31 +135,17 @@ class Dispatcher(Service):
             return 0
         return self._settings.job_threads - len(self._active) + len(ended)
 
-    def _choose(
-        self, connection: sa.Connection, staying: list[Execution], room: int, moment: datetime
-    ) -> Iterator[tuple[Any, Job, int]]:
-        """The lines to take from, and the most from each. Jobs with the fewest runs going come first."""
-        due = []
-        for line in queue.lines(connection):
-            if line.due_at <= moment:
-                due.append(line)
-            else:
-                self.interval = min(self.interval, (line.due_at - moment).total_seconds())
-        everywhere = Counter(queue.running(connection) if due else ())
-        here = Counter(each.run.name for each in staying)
-        for line in sorted(due, key=lambda line: (everywhere[line.job], line.due_at)):
-            job = self._catalog.read(line.definition)
-            if isinstance(job, Job) and not job.obstacle():
-                allowed = job.limit(self._settings.job_concurrency) - everywhere[line.job]
-                most = min(allowed, self._settings.job_threads - 1 - here[line.job], -(-room // len(due)))
-                if most > 0:
-                    yield line, job, most
+    def _offer(self, connection: sa.Connection, staying: list[Execution], room: int) -> Offer:
+        offer = choose(self._catalog, connection, [each.run.name for each in staying], room)
+        self.interval = min(self.interval, offer.next_due_in)
+        return offer
 
     def _report(self) -> None:
         """Hear of cancels, and save output, progress and time-outs."""
         owner, claims = self._host.process_id, self._endings.claims
         self._reported_at = time.monotonic()
         with self._host.database.read() as connection:
+            queue.keep_to_indexes(connection)
             held = {row.id: row.stop_reason for row in _held.run(connection, owner=owner)}
         news = {}
         for run_id, execution in self._active.items():
@@ -178,6 +160,7 @@ class Dispatcher(Service):
         if news or never_begun:
             with self._host.database.write() as connection:
                 take_turn(connection, TURN)
+                queue.keep_to_indexes(connection)
                 claims.release(connection, owner, never_begun, state="queued", due_at=now(), started_at=None)
                 for execution in news:
                     run = execution.run

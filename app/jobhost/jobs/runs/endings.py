@@ -1,7 +1,8 @@
 """Every way in which a try ends, and what follows: a retry, the next step of a chain, or the news."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from jobhost.jobs.signals import EndedRun, announce, run_ended
 
 MOST_TRIES_KEPT = 20
 MOST_STEPS = 100
+SAME_MOMENT = timedelta(milliseconds=1)
 ABANDONED = "Its process stopped or died before the run ended."
 _DID: dict[State, str] = {"failed": "failed", "interrupted": "was interrupted", "cancelled": "was cancelled"}
 
@@ -28,18 +30,31 @@ class Endings:
         self.claims = Claims(runs, self._abandoned)
 
     def record(self, connection: sa.Connection, owner: str, executions: Sequence[Execution]) -> None:
-        successes = []
-        for execution in executions:
-            row, run, outcome = execution.row, execution.run, execution.outcome
-            assert outcome
+        ended = [(each, each.outcome) for each in executions if each.outcome]
+        successes = [(each, outcome.ended_at) for each, outcome in ended if outcome.state == "succeeded"]
+        recorded, news = self._record_successes(connection, owner, successes), []
+        for execution, outcome in ended:
+            row, job = execution.row, execution.run.job
             if outcome.state != "succeeded":
                 self._record_failure(connection, owner, execution, outcome)
-            elif self.claims.release(
-                connection, owner, [row.id], state="succeeded", ended_at=outcome.ended_at, error=None, **run.report()
-            ):
-                self._continue_chain(connection, row, run.job)
-                successes.append(EndedRun(row.id, row.job, run.job.project, "succeeded", row.scheduled_for))
-        announce(run_ended, self._catalog.host, connection, successes)
+            elif row.id in recorded:
+                self._continue_chain(connection, row, job)
+                news.append(EndedRun(row.id, row.job, job.project, "succeeded", row.scheduled_for))
+        announce(run_ended, self._catalog.host, connection, news)
+
+    def _record_successes(
+        self, connection: sa.Connection, owner: str, successes: Sequence[tuple[Execution, datetime]]
+    ) -> set[int]:
+        """Runs that ended at the same moment, with nothing to report, share a statement."""
+        release = partial(self.claims.release, connection, owner, state="succeeded", error=None, stop_reason=None)
+        last = max((ended_at for _, ended_at in successes), default=now())
+        recorded, together = set(), []
+        for execution, ended_at in successes:
+            if (report := execution.run.report()) or last - ended_at > SAME_MOMENT:
+                recorded |= release([execution.run.id], ended_at=ended_at, **report)
+            else:
+                together.append(execution.run.id)
+        return recorded | release(together, ended_at=last)
 
     def _record_failure(self, connection: sa.Connection, owner: str, execution: Execution, outcome: Outcome) -> None:
         run = execution.run

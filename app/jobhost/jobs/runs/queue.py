@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from jobhost.db import Prepared, insert_new, now
+from jobhost.db import Prepared, UtcTime, insert_new, now, one_of
 from jobhost.jobs.models import State, Trigger, jobs, runs
 
 _queued = runs.c.due_at.is_not(None)
@@ -25,18 +25,15 @@ def _lines_query() -> sa.Select[*tuple[Any, ...]]:
     names = names.union_all(sa.select(following).where(names.c.job.is_not(None)))
     front = _front(runs.c.due_at, runs.c.job == jobs.c.name).limit(_one)
     due_at = sa.case((jobs.c.paused, front.where(_manual).scalar_subquery()), else_=front.scalar_subquery())
-    columns = (names.c.job, jobs.c.definition, jobs.c.paused, due_at.label("due_at"))
+    columns = (names.c.job, jobs.c.id, jobs.c.definition, jobs.c.paused, due_at.label("due_at"))
     return sa.select(*columns).join_from(names, jobs, jobs.c.name == names.c.job)
 
 
-def _begin_statement(*conditions: sa.ColumnElement[bool]) -> Prepared:
-    moment = sa.bindparam("now", type_=runs.c.due_at.type)
-    due = _front(runs.c.id, runs.c.job == sa.bindparam("name"), runs.c.due_at <= moment, *conditions)
-    chosen = due.limit(sa.bindparam("count", type_=sa.Integer)).correlate(None)
+def _beginning(chosen: sa.Select[Any]) -> Prepared:
     return Prepared(
         runs.update()
-        .where(runs.c.id.in_(chosen))
-        .values(state="running", claimed_by=sa.bindparam("owner"), began_at=moment, started_at=moment)
+        .where(runs.c.id.in_(chosen.correlate(None)))
+        .values(state="running", claimed_by=sa.bindparam("owner"), began_at=_now, started_at=_now)
         .values(due_at=sa.null(), reason=sa.null(), progress=sa.null())
         .returning(
             *runs.c["id", "job", "scheduled_for", "args", "attempt", "slot_of", "chain", "memo", "facts", "output"]
@@ -44,11 +41,30 @@ def _begin_statement(*conditions: sa.ColumnElement[bool]) -> Prepared:
     )
 
 
+_now = sa.bindparam("now", type_=UtcTime)
+_due = _front(runs.c.id, runs.c.due_at <= _now)
+_some = _due.where(runs.c.job == sa.bindparam("name")).limit(sa.bindparam("count", type_=sa.Integer))
+_first = _due.where(runs.c.job == jobs.c.name).limit(_one).correlate(jobs).scalar_subquery()
+_begin_some, _begin_manual = _beginning(_some), _beginning(_some.where(_manual))
+_begin_first_of_each = _beginning(sa.select(_first).where(one_of(jobs.c.id)))
 _lines = Prepared(_lines_query())
 _running = Prepared(sa.select(runs.c.job).where(runs.c.claimed_by.is_not(None)))
-_begin_any, _begin_manual = _begin_statement(), _begin_statement(_manual)
 _insert = Prepared(runs.insert().returning(runs.c.id))
 _insert_slot: dict[str, Prepared] = {}
+_index_plans = Prepared(
+    sa.select(
+        *(
+            sa.func.set_config(each, "off", True)
+            for each in ("enable_seqscan", "enable_bitmapscan", "enable_sort", "jit")
+        )
+    )
+)
+
+
+def keep_to_indexes(connection: sa.Connection) -> None:
+    """For this transaction. PostgreSQL would plan for a short queue, and keep to that plan when a backlog comes."""
+    if connection.dialect.name == "postgresql":
+        _index_plans.run(connection)
 
 
 def new_run(
@@ -106,10 +122,18 @@ def running(connection: sa.Connection) -> list[str]:
     return [row.job for row in _running.run(connection)]
 
 
-def begin(connection: sa.Connection, owner: str, line: Any, count: int, moment: datetime) -> list[Any]:
-    """Claim and begin the first runs of a line. The caller has the turn, so nobody else is taking them."""
-    statement = _begin_manual if line.paused else _begin_any
-    return sorted(statement.run(connection, owner=owner, name=line.job, count=count, now=moment))
+def begin(connection: sa.Connection, owner: str, shares: Sequence[tuple[Any, int]], moment: datetime) -> list[Any]:
+    """Claim and begin so many runs of each line. The caller has the turn, so nobody else is taking them."""
+    begun, singles = [], []
+    for line, count in shares:
+        if count == 1 and not line.paused:
+            singles.append(line.id)
+        else:
+            statement = _begin_manual if line.paused else _begin_some
+            begun += statement.run(connection, owner=owner, name=line.job, count=count, now=moment)
+    if singles:
+        begun += _begin_first_of_each.run(connection, owner=owner, ids=singles, now=moment)
+    return sorted(begun)
 
 
 def drop(connection: sa.Connection, which: sa.ColumnElement[bool], state: State, reason: str) -> int:

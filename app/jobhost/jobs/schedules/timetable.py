@@ -17,6 +17,7 @@ from jobhost.jobs.schedules.schedule import INTERVAL_UNITS, SECONDS_IN, WEEKDAYS
 
 DAY = 86400
 HORIZON = 12 * 366 * DAY  # A repetition with no slot for so long has none at all.
+CENTURY = 36525 * DAY
 END_OF_TIME = 250_000_000_000  # In the year 9892, short of where `datetime` ends.
 
 
@@ -65,8 +66,12 @@ class Timetable:
         return next((stretch[0] for stretch in self.stretches(start)), None)
 
     def slots(self, start: int, is_working_day: Callable[[date], bool] = lambda _day: True) -> Iterator[int]:
-        last = start
+        """From `start` on, for a century at most."""
+        first = last = 0
         for stretch in self.stretches(start):
+            first, last = first or stretch[0], last or stretch[0]
+            if stretch[0] > first + CENTURY:
+                return
             if is_working_day(stretch.day):
                 yield from (stretch.base + offset for offset in stretch.offsets)
                 last = stretch[-1]

@@ -13,7 +13,7 @@ from jobhost.fields import Input, Moment
 from jobhost.host import current_host
 from jobhost.jobs import store
 from jobhost.jobs.catalog import current_catalog
-from jobhost.jobs.models import Source, State, Trigger, jobs
+from jobhost.jobs.models import Source, State, StopReason, Trigger, jobs
 from jobhost.jobs.runs import history, requests
 from jobhost.jobs.runs.history import RunQuery
 from jobhost.jobs.runs.requests import NewRun
@@ -63,6 +63,7 @@ class RunView(BaseModel):
     scheduled_for: datetime
     slots: int = Field(description="How many slots of the schedule this record accounts for.")
     reason: str | None = Field(description="Why it was skipped, waits again, or ended as it did.")
+    stop_reason: StopReason | None = Field(description="Set once it has timed out or been cancelled.")
     attempt: int
     due_at: datetime | None
     started_at: datetime | None

@@ -19,7 +19,6 @@ from jobhost.jobs.web import form
 from jobhost.jobs.web.status import Status, published_catalog, status_of
 from jobhost.problems import Conflict, Invalid, naming_fields
 from jobhost.web import Link, Section, admin_only, flash, go_to, read_query, render, url
-from jobhost.web.guard import unguarded
 from jobhost.web.layout import render_plain
 
 PAGE_SIZE = 50
@@ -43,7 +42,6 @@ def layout(connection: sa.Connection) -> Iterable[Section]:
 
 
 @pages.get("/assets/jobs.css")
-@unguarded
 def stylesheet() -> Response:
     return send_from_directory(f"{pages.root_path}/../static", "jobs.css")
 
