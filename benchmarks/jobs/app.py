@@ -1,0 +1,6 @@
+import threading
+
+
+def register(host) -> None:
+    host.task(lambda: None, name="nothing")
+    host.task(lambda: threading.Event().wait(), name="endless")
