@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import cache, commands, mail
+from jobhost import cache, commands, jobs, mail
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -25,6 +25,7 @@ COMMANDS: list[click.Command] = [
     commands.worker,
     web_commands.key,
     web_commands.user,
+    *jobs.COMMANDS,
 ]
 
 
@@ -54,6 +55,10 @@ class Jobhost:
         self._cache = cache.Cache()
         self.consume = self._cache.consume
         self.mirror = self._cache.mirror
+        self._jobs = jobs.Jobs()
+        self.task = self._jobs.task
+        self.schedule = self._jobs.schedule
+        self.enqueue = self._jobs.enqueue
         if app is not None:
             self.init_app(app)
 
@@ -99,6 +104,7 @@ class Jobhost:
 
     def _install_features(self, host: Host, site: Site) -> None:
         mail.install(host, site)
+        self._jobs.install(host, site)
         self._cache.install(host, site)
 
     def _current(self) -> Host:
