@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -16,7 +17,10 @@ from jobhost.settings import Settings
 
 def own_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.make_home() / "jobhost.sqlite"))
+        path = settings.make_home() / "jobhost.sqlite"
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)  # It holds mail, and HOME may be a folder that all can read.
+        return sa.URL.create("sqlite", database=str(path))
     return parse_url(settings.database_url.get_secret_value(), "JOBHOST_DATABASE_URL")
 
 

@@ -8,17 +8,16 @@ from typing import Any, TypeVar, get_type_hints
 from flask import Response, current_app, g, request
 from pydantic import TypeAdapter
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Forbidden, RequestEntityTooLarge, Unauthorized
+from werkzeug.exceptions import Forbidden, Unauthorized
 
 from jobhost.host import current_host
 from jobhost.problems import naming_fields
 from jobhost.web import audit
+from jobhost.web.bodies import read_body, read_json
 from jobhost.web.forms import read_query
 from jobhost.web.keys import Key, Keys, Scope
 
 API_PREFIX = "/api/v1"
-LARGEST_REQUEST = 50 << 20
-TOO_LARGE = "A request may be 50 MB at most."
 KEYS = "jobhost.keys"
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -69,11 +68,10 @@ class Operation:
         return Response(self.reply.dump_json(result, by_alias=True), self.status, content_type="application/json")
 
     def _read_body(self, model: TypeAdapter[Any]) -> Any:
-        data = read_body(LARGEST_REQUEST, TOO_LARGE)
         if self.accepts != "application/json":
-            return data
+            return read_body()
         with naming_fields():
-            return model.validate_json(data.removeprefix(b"\xef\xbb\xbf") or b"{}")  # Windows tools write a BOM.
+            return model.validate_json(read_json())
 
 
 class Api:
@@ -117,13 +115,3 @@ def authenticate(scope: Scope) -> Key:
     if key.scope not in (scope, "admin"):
         raise Forbidden(f"This call needs a key with the scope `{scope}`.")
     return key
-
-
-def read_body(limit: int, too_large: str) -> bytes:
-    if (request.content_length or 0) > limit:
-        raise RequestEntityTooLarge(too_large)
-    request.max_content_length = limit + 1  # A chunked body is cut there without a word, so one more byte tells.
-    data = request.get_data(cache=False)
-    if len(data) > limit:
-        raise RequestEntityTooLarge(too_large)
-    return data

@@ -12,7 +12,8 @@ from werkzeug.routing import IntegerConverter
 
 from jobhost.host import Host
 from jobhost.web import access_pages, audit, audit_pages, guard, host_pages, keys, openapi, sign_in_pages
-from jobhost.web.api import API_PREFIX, KEYS, LARGEST_REQUEST, Api, authenticate
+from jobhost.web.api import API_PREFIX, KEYS, Api, authenticate
+from jobhost.web.bodies import LARGEST_REQUEST
 from jobhost.web.failures import as_json, as_page, handle_failures
 from jobhost.web.layout import LAYOUT, Layout, Link, Notice, Section, flashed, go_to, url
 
