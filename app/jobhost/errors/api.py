@@ -18,7 +18,8 @@ from jobhost.errors.report import Report
 from jobhost.host import current_host
 from jobhost.problems import naming_fields
 from jobhost.web import Api, Page, fetch_page
-from jobhost.web.api import Operation, bearer_token, read_body
+from jobhost.web.api import Operation, bearer_token
+from jobhost.web.bodies import read_body
 
 api = Api("Errors")
 

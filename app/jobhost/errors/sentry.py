@@ -14,7 +14,7 @@ from jobhost.errors.event import LARGEST_EVENT, TOO_LARGE, parse_object, text
 from jobhost.errors.intake import current_intake
 from jobhost.host import current_host
 from jobhost.problems import Invalid
-from jobhost.web.api import read_body
+from jobhost.web.bodies import read_body
 
 LARGEST_ENVELOPE = 20 << 20  # It may carry attachments, which are skipped.
 ENVELOPE_TOO_LARGE = "An envelope may be 20 MB at most, once decompressed."

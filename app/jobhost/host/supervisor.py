@@ -4,16 +4,19 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from blinker import Signal
 
+from jobhost.db import now
 from jobhost.db.database import outages_as_unavailable
 from jobhost.host import leases
 from jobhost.host.membership import Membership
 from jobhost.host.runner import Runner
+from jobhost.host.service import Service
 from jobhost.host.threads import keep_trying, spawn, wait_until
 from jobhost.problems import Unavailable
 
@@ -41,12 +44,19 @@ class Server:
     """Whether this process has been told to end."""
     kills_after: float = float("inf")
     """Seconds from asking this process to stop until killing it."""
+    serves_http: bool = True
+    launched_at: datetime = field(default_factory=now)
+    """When the server was started. A worker that replaces another has the same time."""
+    is_worn: Callable[[], bool] = lambda: False
+    """Whether this process has served its share of requests, and is due to be recycled."""
+    hold_recycling: Callable[[bool], object] = lambda _held: None
+    """While held, a worn process goes on serving. The holder retires it when the time is right."""
 
 
 class Supervisor:
     def __init__(self, host: "Host", server: Server) -> None:
         self.server = server
-        self.membership = Membership(host.database, host.claims, server.name)
+        self.membership = Membership(host.database, host.claims, server.name, server.launched_at)
         self.stopping = threading.Event()
         self.dead = False
         self.stop_timeout = min(
@@ -55,6 +65,7 @@ class Supervisor:
         self._host = host
         self._runners: dict[str, Runner] = {}
         self._guard = threading.Lock()
+        self._seating = threading.Lock()
         self._stopped: threading.Event | None = None
         self._woken = threading.Event()
         self._ticked_at = time.monotonic()
@@ -95,14 +106,8 @@ class Supervisor:
             idle = [each for each in list(host.services.values()) if each.name not in self._runners]
             seats = leases.free_seats(connection, idle, membership.id)
         for service, seat in seats:
-            if self.stopping.is_set() or self.server.is_leaving():
-                break
-            lease = leases.acquire(host.database, service, seat, membership.id)
-            with self._guard:
-                if lease and not self.stopping.is_set():
-                    self._runners[service.name] = Runner(service, lease, host.unit_of_work, self._is_alive)
-                elif service.every_process:  # Another process took that seat first.
-                    self._woken.set()
+            with self._seating:
+                self._take_seat(service, seat)
         with self._guard:
             if not self.stopping.is_set():
                 host.clock.keep_running()
@@ -110,6 +115,20 @@ class Supervisor:
             membership.bury(process_id)
         self._ticked_at = time.monotonic()
         return None
+
+    def _take_seat(self, service: Service, seat: int) -> None:
+        if self.stopping.is_set() or self.server.is_leaving():
+            return
+        lease = leases.acquire(self._host.database, service, seat, self.membership.id)
+        if lease is None:
+            if service.every_process:  # Another process took that seat first.
+                self._woken.set()
+            return
+        with self._guard:
+            if not self.stopping.is_set():
+                self._runners[service.name] = Runner(service, lease, self._host.unit_of_work, self._is_alive)
+                return
+        lease.release(clean=not lease.needs_recovery)  # The stop came first, so the service is as we found it.
 
     def _rest(self) -> bool:
         self._woken.wait(TICK)
@@ -163,4 +182,8 @@ class Supervisor:
         for stop in stops:
             wait_until(stop, deadline + TIME_TO_LEAVE / 4)
         # If the database does not answer, the others will find us dead and do the same.
-        spawn("leaving", self.membership.leave).wait(max(TIME_TO_LEAVE, deadline - time.monotonic()))
+        spawn("leaving", self._leave).wait(max(TIME_TO_LEAVE, deadline - time.monotonic()))
+
+    def _leave(self) -> None:
+        with self._seating:
+            self.membership.leave()

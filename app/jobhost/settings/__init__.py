@@ -10,12 +10,14 @@ from jobhost.problems import Invalid, Misconfigured
 from jobhost.settings.alerts import AlertSettings
 from jobhost.settings.brokers import BrokerSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
+from jobhost.settings.jobs import JobSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
     AlertSettings,
     BrokerSettings,
+    JobSettings,
     MailSettings,
     GeneralSettings,
 ):
