@@ -8,12 +8,14 @@ from pydantic_settings import SettingsError
 
 from jobhost.problems import Invalid, Misconfigured
 from jobhost.settings.brokers import BrokerSettings
+from jobhost.settings.datajobs import DataJobSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
     BrokerSettings,
+    DataJobSettings,
     MailSettings,
     GeneralSettings,
 ):

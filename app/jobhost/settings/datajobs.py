@@ -1,0 +1,5 @@
+from jobhost.settings.general import GeneralSettings
+
+
+class DataJobSettings(GeneralSettings):
+    pass
