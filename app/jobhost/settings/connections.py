@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from dotenv import dotenv_values
@@ -15,6 +15,10 @@ from jobhost.settings.general import ENV_FILE, ENV_FILE_ENCODING, PREFIX
 CONNECTION_PREFIX = f"{PREFIX}CONNECTION_"
 HIDDEN = "***"
 
+FILE_SCHEMES = ("file", "ftp", "ftps", "sftp", "https")
+DATABASE_SCHEMES = ("postgresql", "postgres", "mysql", "mariadb", "mssql", "sqlite")
+
+_SCHEME = re.compile(r"([a-z][a-z0-9+._-]*)://", re.IGNORECASE)
 _PASSWORD = re.compile(r"://[^:/]*:(.+)@")
 _SECRET_OPTION = re.compile(r"\w*(?:pass|pwd|secret|token|key|sig)\w*=([^&;]+)", re.IGNORECASE)
 
@@ -26,7 +30,28 @@ class Connection:
 
     @property
     def scheme(self) -> str:
-        return self.url.partition("://")[0].lower() if "://" in self.url else ""
+        return found[1].lower() if (found := _SCHEME.match(self.url)) else ""
+
+    @property
+    def setting(self) -> str:
+        return f"{CONNECTION_PREFIX}{self.name.upper()}"
+
+    @property
+    def kind(self) -> Literal["database", "files", "other"]:
+        if self.scheme.partition("+")[0] in DATABASE_SCHEMES:
+            return "database"
+        return "files" if self.scheme in FILE_SCHEMES else "other"
+
+    @property
+    def address(self) -> str:
+        """What a page may show of the URL: no password and no options."""
+        place, _, options = self.url.partition("://")[2].partition("?")
+        # A webhook's secret can be anywhere, and so can a password whose `?` was not escaped.
+        if self.kind == "other" or self.scheme == "https" or "@" in options or ";" in place:
+            return f"{self.scheme}://…" if self.scheme else "…"
+        login, at, server = place.rpartition("@")
+        user, colon, _ = login.partition(":")
+        return f"{self.scheme}://{user}{colon and ':' + HIDDEN}{at}{server}"
 
     def redact(self, text: str) -> str:
         """`text`, such as a library's error, without this connection's URL or the secrets in it."""

@@ -1,5 +1,13 @@
-from jobhost.settings.general import GeneralSettings
+from pathlib import Path
+
+from jobhost.settings.general import CommaSeparated, GeneralSettings
 
 
 class DataJobSettings(GeneralSettings):
-    pass
+    scripts_dir: Path | None = None
+    command_env: CommaSeparated[str] = []
+    """Variables, or patterns such as AWS_*, that commands inherit beyond the harmless ones."""
+
+    @property
+    def scripts_folder(self) -> Path:
+        return (self.scripts_dir or self.home / "scripts").expanduser().resolve()

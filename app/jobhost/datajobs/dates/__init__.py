@@ -1,0 +1,1 @@
+"""Business dates: calendars, placeholders and their patterns."""

@@ -1,0 +1,52 @@
+"""`{0}`, `{-1|yyyyMMdd}` and `{DateTime:Asia/Taipei}`. Any other braces are left alone."""
+
+import re
+from datetime import datetime
+
+from jobhost.datajobs.dates import patterns
+from jobhost.datajobs.dates.calendars import Calendar
+from jobhost.settings.general import find_zone
+
+FURTHEST = 2500  # Working days, so about ten years.
+
+_PLACEHOLDER = re.compile(
+    r"""
+    (?P<doubled>\{)? \{
+    (?: (?P<offset>[-+]?[0-9]{1,9}) | DateTime (?: : (?P<zone>[^{}|\n]+) )? )
+    (?: \| (?P<pattern>[^{}\n]+) )?
+    \} (?(doubled)\})
+    """,
+    re.VERBOSE,
+)
+
+
+def check(text: str, *, has_calendar: bool) -> None:
+    for found in _PLACEHOLDER.finditer(text):
+        if found["doubled"]:
+            continue
+        as_text = f"write {{{found[0]}}} to keep it as text"
+        if found["offset"] and not has_calendar:
+            raise ValueError(f"{found[0]} counts working days: set `calendar`, such as weekdays, or {as_text}")
+        if abs(int(found["offset"] or 0)) > FURTHEST:
+            raise ValueError(f"{found[0]} is more than {FURTHEST} working days away: {as_text}")
+        if found["zone"]:
+            find_zone(found["zone"].strip())
+        if found["pattern"]:
+            patterns.check(found["pattern"])
+
+
+def expand(text: str, moment: datetime, calendar: Calendar | None, date_format: str | None = None) -> str:
+    """`moment` is the scheduled time, in the job's zone."""
+
+    def replace(found: re.Match[str]) -> str:
+        if found["doubled"]:
+            return found[0][1:-1]
+        value = moment
+        if found["offset"] and calendar:
+            value = datetime.combine(calendar.business_date(moment.date(), int(found["offset"])), moment.timetz())
+        elif found["zone"]:
+            value = moment.astimezone(find_zone(found["zone"].strip()))
+        return patterns.write(value, found["pattern"] or date_format or patterns.DEFAULT)
+
+    check(text, has_calendar=calendar is not None)
+    return _PLACEHOLDER.sub(replace, text)

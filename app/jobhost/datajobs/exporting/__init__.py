@@ -1,0 +1,1 @@
+"""Writing a statement's result to files."""

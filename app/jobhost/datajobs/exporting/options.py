@@ -1,0 +1,37 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from jobhost.datajobs.step import Delimiter, Encoding, RemotePath
+from jobhost.fields import Input, Label
+from jobhost.problems import Invalid
+
+Format = Literal["csv", "tsv", "xlsx", "files"]
+
+_BY_ENDING: dict[str, Format] = {"/": "files", ".xlsx": "xlsx", ".tsv": "tsv"}
+
+
+class Export(Input):
+    connection: Label
+    path: RemotePath = Field(description="The file. A folder, ending in /, takes a file for each (name, content) row.")
+    keep_copy: bool = False
+    format: Format | None = Field(default=None, description="By default, what the path ends in, or else csv.")
+    encoding: Encoding = "utf-8"
+    delimiter: Delimiter | None = None
+    header: bool = True
+    line_end: Literal["crlf", "lf"] = "crlf"
+    exact: bool = Field(default=False, description="Put no ' before text that a spreadsheet would run as a formula.")
+    result_set: int | None = Field(default=None, ge=1, le=1000, description="Counted from 1. By default, the last.")
+
+    @property
+    def kind(self) -> Format:
+        implied = (kind for ending, kind in _BY_ENDING.items() if self.path.lower().endswith(ending))
+        return self.format or next(implied, "csv")
+
+    @model_validator(mode="after")
+    def _path_suits_format(self) -> Self:
+        if self.kind == "files":
+            self.path = self.path.removesuffix("/") + "/"
+        elif self.path.rpartition("/")[2] in ("", "."):
+            raise Invalid({"path": f"must end in the name of the {self.kind} file"})
+        return self

@@ -1,0 +1,58 @@
+"""Choosing the result set to export, while the sets stream past."""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+from operator import attrgetter
+from pathlib import Path
+
+from jobhost.datajobs.databases.session import Batch
+from jobhost.datajobs.exporting.options import Export
+from jobhost.datajobs.exporting.writers import write_delimited, write_files
+from jobhost.datajobs.runs import StepFailed, StepRun
+
+
+def write_result(run: StepRun, batches: Iterator[Batch], export: Export, folder: Path, name: str) -> int:
+    """Write the chosen set into `folder`, and return its number of rows. Reads `batches` to their end."""
+    sizes: dict[int, int] = {}
+    failure = None
+
+    def counted() -> Iterator[Batch]:
+        for batch in batches:
+            sizes[batch.result_set] = sizes.get(batch.result_set, 0) + len(batch.rows)
+            yield batch
+
+    # Which set is the last is known only afterwards, so each is written over the one before.
+    for number, group in groupby(counted(), attrgetter("result_set")):
+        if export.result_set in (None, number):
+            for earlier in folder.iterdir():
+                earlier.unlink()
+            try:
+                failure = None
+                _write(group, export, folder, name)
+            except StepFailed as error:
+                failure = error
+    chosen = export.result_set or len(sizes)
+    if chosen not in sizes:
+        raise StepFailed(f"The SQL ran, but gave {len(sizes) or 'no'} result sets, so there is nothing to export.")
+    if len(sizes) > 1:
+        summary = f"The SQL gave {len(sizes)} result sets, with {', '.join(map(str, sizes.values()))} rows"
+        # One row before the result is a status line. More may well be the data.
+        if not export.result_set and any(size > 1 for number, size in sizes.items() if number != chosen):
+            raise StepFailed(f"{summary}. Set export.result_set to the number of the one to export.")
+        run.log.info("%s. Number %s is exported.", summary, chosen)
+    if failure:
+        raise failure
+    return sizes[chosen]
+
+
+def _write(batches: Iterator[Batch], export: Export, folder: Path, name: str) -> None:
+    first = next(batches)
+    chunks = (batch.rows for batch in chain([first], batches) if batch.rows)
+    if export.kind == "files":
+        write_files(first.columns, chunks, export, folder)
+    elif export.kind == "xlsx":
+        from jobhost.datajobs.exporting.workbook import write_workbook
+
+        write_workbook(first.columns, chunks, export, folder / name)
+    else:
+        write_delimited(first.columns, chunks, export, folder / name)

@@ -1,0 +1,55 @@
+"""A program that prints a workbook's sheet as lines of JSON: a description, then the rows. A string is an error.
+
+Calamine holds a whole sheet in memory, and aborts if it cannot. So it runs apart from the worker.
+"""
+
+import json
+import resource
+import sys
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import python_calamine as calamine
+
+MOST_MEMORY = 2 << 30
+
+
+def _cell(value: Any) -> str | float:
+    """Text, but for a fraction: its point must not be taken for a thousands mark."""
+    if isinstance(value, float):
+        value = float(f"{value:.15g}") if not value.is_integer() else value  # The digits that a spreadsheet shows.
+        return str(int(value)) if value.is_integer() else value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, timedelta):
+        hours, rest = divmod(value, timedelta(hours=1))
+        return f"{hours:02}{str(rest)[1:]}"
+    return value.value if isinstance(value, calamine.CellError) else str(value)
+
+
+def _say(reply: object) -> None:
+    sys.stdout.write(json.dumps(reply) + "\n")
+
+
+def main(path: str, wanted: str) -> None:
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    with open(path, "rb") as file:
+        book = calamine.CalamineWorkbook.from_filelike(file)
+    visible = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
+    names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()] if wanted else visible
+    if not names:
+        return _say(f"there is no sheet {wanted}. Set source.sheet to one of: {', '.join(book.sheet_names)}")
+    sheet = book.get_sheet_by_name(names[0], load_merged_cells=False)
+    _say({"sheet": sheet.name, "rows": sheet.total_height + 1})
+    for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
+        _say([value if isinstance(value, str) else _cell(value) for value in row])
+    return None
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except calamine.CalamineError as error:
+        _say(f"the file is not a workbook that can be read: {error}")

@@ -1,0 +1,40 @@
+from flask import Blueprint
+from werkzeug import Response
+
+from jobhost.datajobs import loads
+from jobhost.datajobs.models import loads as table
+from jobhost.fields import Line
+from jobhost.host import current_host
+from jobhost.web import PageQuery, fetch_page, flash, go_to, read_query, render
+
+pages = Blueprint("loads", __name__, url_prefix="/loaded-files")
+
+
+class Filters(PageQuery):
+    q: Line = ""
+
+
+@pages.get("")
+def overview() -> str:
+    query = read_query(Filters)
+    matches = table.c.file.icontains(query.q, autoescape=True) | table.c.table_name.icontains(query.q, autoescape=True)
+    with current_host().database.read() as connection:
+        unknown = connection.execute(
+            table.select().where(table.c.state == "unknown").order_by(table.c.id).limit(50)
+        ).all()
+        rows, older = fetch_page(connection, table.select().where(matches), table.c.id, query)
+    return render("datajobs/templates/loads.html", unknown=unknown, loads=rows, older=older, query=query)
+
+
+@pages.post("/<id:load_id>/confirm")
+def confirm(load_id: int) -> Response:
+    loads.confirm(current_host().database, load_id)
+    flash("The file counts as loaded, and will be skipped.")
+    return go_to("loads.overview")
+
+
+@pages.post("/<id:load_id>/forget/<any(unknown, loaded):state>")
+def forget(load_id: int, state: str) -> Response:
+    loads.forget(current_host().database, load_id, state)
+    flash("The next run that finds the file will load it.")
+    return go_to("loads.overview")

@@ -1,0 +1,127 @@
+"""Fetching files from a named connection, and delivering files to one."""
+
+import fnmatch
+import pkgutil
+import posixpath
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from jobhost.datajobs.runs import FileFacts, StepFailed, StepRun, Stopped, abandoned_on_stop, give_way
+from jobhost.datajobs.transfer.place import Address, Source, Target
+from jobhost.db import storable
+from jobhost.problems import Misconfigured
+from jobhost.settings.connections import Connection
+
+MOST_FILES = 10_000
+LARGEST_FILE = 20 << 30
+
+_KINDS = {"file": "folder:Folder", "ftp": "ftp:Ftp", "ftps": "ftp:Ftp", "sftp": "sftp:Sftp", "https": "https:Https"}
+
+
+def require_files(connection: Connection, *, to_write: bool = False) -> None:
+    usable = [scheme for scheme in _KINDS if not (to_write and scheme == "https")]
+    if connection.scheme not in usable:
+        raise Misconfigured(f"{connection.setting} must start with one of {':// '.join(usable)}://")
+
+
+def check(connection: Connection) -> None:
+    with _open(connection, "reach") as place:
+        place.check()
+
+
+def fetch(run: StepRun, connection: Connection, path: str, into: Path) -> dict[Path, FileFacts]:
+    """Copy the file, or those that match `*` and `?` in the path's last part, in the order of their names."""
+
+    def work() -> dict[Path, FileFacts]:
+        fetched = {}
+        with _open(connection, f"fetch {path} from") as source:
+            is_pattern = "*" in path or ("?" in path and connection.scheme != "https")
+            for number, name in enumerate(_matches(source, path) if is_pattern else [path]):
+                try:
+                    _download(run, source, name, copy := into / str(number))
+                except FileNotFoundError:
+                    if is_pattern:
+                        raise StepFailed(f"{name} was listed, but is gone") from None
+                else:
+                    fetched[copy] = FileFacts.of(storable(name), copy)
+        return fetched
+
+    return abandoned_on_stop(run, work)
+
+
+def deliver(run: StepRun, connection: Connection, folder: str, files: Mapping[str, Path]) -> None:
+    """Upload `files` under hidden names, and give them their own once all have arrived whole."""
+    total = sum(path.stat().st_size for path in files.values())
+
+    def work() -> None:
+        with _open(connection, "deliver to") as target:
+            assert isinstance(target, Target)
+            for each in [*reversed(PurePosixPath(folder).parents), PurePosixPath(folder)][1:]:
+                target.make_folder(target.locate(str(each)))
+            drafts: dict[str, str] = {}
+            done = 0
+
+            def sent(count: int) -> None:
+                give_way(run)
+                run.progress(done + count, total)
+
+            try:
+                for name, path in files.items():
+                    drafts[name] = target.locate(posixpath.join(folder, f".jobhost-{secrets.token_hex(8)}.part"))
+                    with path.open("rb") as file:
+                        target.upload(file, drafts[name], sent)
+                        done += file.tell()
+                for name in files:
+                    give_way(run)
+                    target.replace(drafts[name], target.locate(posixpath.join(folder, name)))
+                    del drafts[name]
+            finally:
+                with suppress(Exception):  # The connection may be what failed.
+                    for draft in drafts.values():
+                        target.remove(draft)
+
+    require_files(connection, to_write=True)
+    abandoned_on_stop(run, work)
+
+
+@contextmanager
+def _open(connection: Connection, action: str) -> Iterator[Source]:
+    require_files(connection)
+    kind: type[Source] = pkgutil.resolve_name(f"{__name__}.{_KINDS[connection.scheme]}")  # paramiko is heavy.
+    address = Address.of(connection)
+    if kind.options is not None and address.options.keys() - kind.options:
+        raise Misconfigured(f"{connection.setting}: the options after ? are: {', '.join(kind.options) or 'none'}")
+    try:
+        with closing(kind(address)) as place:
+            yield place
+    except Stopped:
+        raise
+    except Exception as error:  # Each library has its own errors, and any of them may quote a secret.
+        cause = "the server has timed out" if isinstance(error, TimeoutError) else connection.redact(str(error))
+        raise StepFailed(storable(f"Cannot {action} {connection.name}: {cause or 'the server hung up'}")) from None
+
+
+def _matches(source: Source, path: str) -> list[str]:
+    folder, pattern = posixpath.split(path)
+    if "*" in folder or "?" in folder:
+        raise StepFailed("* and ? may stand only in the file's name, not in its folder")
+    names = fnmatch.filter(source.names(source.locate(folder)), pattern.replace("[", "[[]"))
+    # Uploads in progress are hidden by a dot, and the lock file of an open workbook starts with ~$.
+    names = [name for name in names if "/" not in name and (pattern[0] in ".~" or not name.startswith((".", "~$")))]
+    if len(names) > MOST_FILES:
+        raise StepFailed(f"{len(names):,} files match, and a run takes at most {MOST_FILES:,}")
+    return [posixpath.join(folder, name) for name in sorted(names)]
+
+
+def _download(run: StepRun, source: Source, name: str, copy: Path) -> None:
+    with copy.open("wb") as file:
+
+        def write(chunk: bytes) -> None:
+            give_way(run)
+            file.write(chunk)
+            if file.tell() > LARGEST_FILE:
+                raise StepFailed(f"{name} is larger than {LARGEST_FILE >> 30} GB")
+
+        source.download(source.locate(name), write)

@@ -1,0 +1,214 @@
+import csv
+import io
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jobhost.datajobs import ImportStep, StepFailed, run_import
+from tests.support.basics import only_on
+from tests.support.steps import shop_on, stopped_once
+
+pytestmark = only_on("sqlite")
+
+CLEAN = 'id,name,price,order_day\n1," 007, ""恒"" ",1234.5,2025-03-13\n2,,-0.25,\n'
+ROWS = [(1, ' 007, "恒" ', 1234.5, "2025-03-13"), (2, None, -0.25, None)]
+BEFORE = [(0, "before", None, None)]
+
+
+@pytest.fixture
+def load(run, shop, share):
+    shop.run(
+        "CREATE TABLE orders (id INT PRIMARY KEY, name VARCHAR(20), price NUMERIC(9, 3), order_day DATE)",
+        "INSERT INTO orders (id, name) VALUES (0, 'before')",
+    )
+
+    def do(content, source=(), **fields):
+        if content is not None:
+            (share / "in.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        source = {"connection": "share", "path": "in.csv", **dict(source)}
+        run_import(
+            run, ImportStep(source=source, connection="shop", **{"table": "orders", "mode": "replace", **fields})
+        )
+        return orders(shop)
+
+    return do
+
+
+def orders(shop):
+    return [
+        (id, name, price and float(price), day and str(day))
+        for id, name, price, day in shop.run("SELECT * FROM orders ORDER BY id")
+    ]
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "dd/mm/yyyy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return file.getvalue()
+
+
+def test_a_clean_file_is_loaded_and_reported(run, host, load):
+    assert load(CLEAN) == ROWS
+    assert (run.facts["Rows loaded"], run.facts["Loaded into orders"][0]["Bytes"]) == (2, len(CLEAN.encode()))
+    assert run.reports[-1] == (len(CLEAN.encode()),) * 2
+    assert not any(host.settings.home.glob("imports/*"))
+
+
+@shop_on("sqlite")
+@pytest.mark.parametrize(
+    ("content", "source"),
+    [
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        ('Price;ID;Order Day;Name;\n1.234,50;1;13.03.2025;" 007, ""恒"" ";\n-0,25;2;;;\n', {}),
+        ('id\tname\tprice\torder_day\n1\t 007, "恒" \t1,234.50\t3/13/2025\n2\t\t(0.25)\t\n', {}),
+        ('"Orders, 5\nname,March\n\n' + CLEAN.replace("\n2", "\n\n,,,\n2"), {}),
+        (CLEAN.encode("cp950"), {"encoding": "big5"}),
+        (CLEAN.encode("gb18030"), {"encoding": "gb2312"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN + "Total: 2\n\n", {"footer_rows": 1}),
+        (CLEAN.replace(",,", ",N/A,"), {"nulls": ["N/A"]}),
+        (CLEAN.partition("\n")[2], {"header": ["id", "name", "price", "order_day"]}),
+    ],
+)
+def test_other_spellings_give_the_same_rows(load, content, source):
+    assert load(content, source) == ROWS
+
+
+@shop_on("postgres")
+def test_a_workbook_with_a_title_and_typed_cells(load):
+    data = [
+        [],
+        ["Orders"],
+        ["ID", "Name", "Price", "Order day"],
+        [1, 7001, 1.234, date(2025, 2, 1)],
+        [],
+        [2, 0.1 + 0.2],
+    ]
+    book = workbook(Cover=[["Hello"]], Data=data)
+    assert load(book, {"sheet": "data"}) == [(1, "7001", 1.234, "2025-02-01"), (2, "0.3", None, None)]
+    for content, source, message in [
+        (book, {}, "source.sheet"),
+        (book, {"sheet": "x"}, "one of: Cover, Data"),
+        (book[:999], {}, "not a workbook"),
+        (workbook(A=[]), {}, "empty"),
+        (workbook(A=[*data, ["x"]]), {}, r"row 3 \(line 7\), column id: 'x'"),
+    ]:
+        with pytest.raises(StepFailed, match=message):
+            load(content, source)
+
+
+@shop_on("sqlite")
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "There is no file in.csv on share"),
+        ("", "the file is empty"),
+        ("id,name\n\n", "no rows"),
+        (CLEAN.encode("cp950"), "Set source.encoding"),
+        ("a,b\n1,2", "no header names a column"),
+        ("id,colour\n1,red", "columns colour, but"),
+        ("id,ID\n1,2", "two of the file's columns"),
+        ("id,name\n1,a,b", "has 3 cells, but the header has 2"),
+        ("id,name\n1,a\n2", "has 1 cells"),
+        ("id,,name\n1,lost,a", "'lost' in a column with no header"),
+        ('id,name\n1,"a\n2,b\n', "line 2 is not valid CSV"),
+        ("id,name\n1," + "x" * 21, "column name: 'x+' is longer than 20"),
+        ("id,order_day\n1,01/02/2024", "'01/02/2024' is ambiguous. Set source.date_order to 'dmy' for 2024-02-01 or"),
+        ("id;price\n1;1,234", "'1,234' is ambiguous. Set source.decimal"),
+        ("id,price\n1,0.0001", "more than 3 decimal places"),
+    ],
+)
+def test_a_doubtful_file_is_refused_and_the_table_stays(shop, load, content, message):
+    with pytest.raises(StepFailed, match=message):
+        load(content)
+    assert orders(shop) == BEFORE
+
+
+@shop_on("sqlite")
+def test_settings_settle_what_is_ambiguous(load):
+    content, fields = (
+        "nr;price;order_day;x\n1;1,234;01/02/2024;y",
+        {"columns": {"Nr": "id"}, "ignore_extra_columns": True},
+    )
+    assert load(content, {"decimal": ",", "date_order": "dmy"}, **fields) == [(1, None, 1.234, "2024-02-01")]
+    assert load(content, {"decimal": ".", "date_order": "mdy"}, **fields) == [(1, None, 1234, "2024-01-02")]
+
+
+def test_a_late_bad_row_is_named_and_leaves_the_table_as_it_was(shop, load):
+    good = "id,price\n" + "".join(f"{number},1\n" for number in range(1, 40_000))
+    with pytest.raises(StepFailed, match=r"in.csv: row 40000 \(line 40001\), column price: 'abc' is not a number"):
+        load(good + "40000,abc\n")
+    with pytest.raises(StepFailed, match=r"(?i)row 3 \(line 5\), \['1'\], is refused: .*(unique|duplicate)"):
+        load("id\n1\n2\n\n1\n")
+    assert orders(shop) == BEFORE
+
+
+def test_after_sql_shares_the_transaction(shop, load):
+    copy = "INSERT INTO audit SELECT count(*) FROM orders"
+    with pytest.raises(StepFailed, match=r"after_sql failed: .*broken.*the table is as it was"):
+        load(CLEAN, after_sql=f"{copy}; SELECT * FROM broken")
+    assert (orders(shop), shop.run("SELECT * FROM audit")) == (BEFORE, [])
+    assert (load(CLEAN, after_sql=copy), shop.run("SELECT * FROM audit")) == (ROWS, [("2",)])
+
+
+def test_a_commit_or_rollback_in_after_sql_is_told(run, shop, load):
+    commit = "COMMIT"
+    if shop.kind == "mysql":
+        shop.run("CREATE PROCEDURE p() COMMIT")
+        commit = "CALL p()"
+    with pytest.raises(StepFailed, match="ended the load's transaction"):
+        load(CLEAN, after_sql="ROLLBACK")
+    with pytest.raises(StepFailed, match="committed by itself"):
+        load(CLEAN, mode="append", after_sql=f"{commit}; SELECT * FROM broken")
+    assert load(CLEAN, mode="append") == BEFORE + ROWS
+    assert load(CLEAN, after_sql=commit) == ROWS
+    assert "committed by itself" in run.facts["Warning"]
+
+
+@shop_on("postgres")
+def test_a_stop_undoes_the_load(run, shop, load):
+    with stopped_once(run, lambda: shop.run("SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(99)'")):
+        load(CLEAN, mode="append", after_sql="SELECT pg_sleep(99)")
+    assert orders(shop) == BEFORE
+    run.stopping.clear()
+    assert load(CLEAN, mode="append") == BEFORE + ROWS
+
+
+@shop_on("postgres", "mariadb")
+def test_replace_does_not_empty_other_tables(shop, load):
+    shop.run("CREATE TABLE items (o INT, FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)")
+    with pytest.raises(StepFailed, match="would also change items"):
+        load(CLEAN)
+
+
+@shop_on("mariadb")
+def test_a_table_without_transactions_is_refused(shop, load):
+    shop.run("ALTER TABLE orders ENGINE = MyISAM")
+    with pytest.raises(StepFailed, match="cannot undo"):
+        load(CLEAN)
+
+
+@shop_on("postgres")
+def test_postgres_types_and_odd_names(shop, load):
+    columns = (
+        '"a%"":" bool, b timestamptz, c timestamp, d jsonb, e int[], f numeric, g float8, h text NOT NULL, i serial'
+    )
+    shop.run("CREATE SCHEMA s", f"CREATE TABLE s.t ({columns})")
+    load('a%":|b|c|d|e|f|g|h\nYes|2025-03-07 08:00|2025-03-07T00:00Z|{"a": 1}|{1,2}|0.1|1e3|', table="S.T")
+    moments = datetime(2025, 3, 7, tzinfo=UTC), datetime.fromisoformat("2025-03-07 08:00")
+    assert shop.run("TABLE s.t") == [(True, *moments, {"a": 1}, [1, 2], Decimal("0.1"), 1000, "", 1)]
+
+
+@settings(max_examples=10)
+@given(texts=st.lists(st.text("a\\N.\t\r\n,;\"' %é😀", max_size=20), min_size=1))
+def test_text_stays_as_it_was_written(load, texts):
+    csv.writer(file := io.StringIO()).writerows([("id", "name"), *enumerate(texts)])
+    assert [row[1] or "" for row in load(file.getvalue())] == texts
