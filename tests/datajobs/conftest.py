@@ -2,8 +2,9 @@ import pytest
 
 from jobhost import Jobhost, datajobs
 from jobhost.host.supervisor import Server
+from tests.support.lone_run import LoneRun
 from tests.support.mariadb import MariaDb
-from tests.support.steps import LoneRun, UsersDatabase
+from tests.support.steps import UsersDatabase
 
 
 @pytest.fixture(autouse=True)

@@ -67,6 +67,7 @@ def test_a_clean_file_is_loaded_and_reported(run, host, load):
     [
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
         (CLEAN.replace("\n", "\r"), {}),
+        ('id, name, price, order_day\n1, " 007, ""恒"" ", 1234.5, 2025-03-13\n2, , -0.25, \n', {}),
         ('Price;ID;Order Day;Name;\n1.234,50;1;13.03.2025;" 007, ""恒"" ";\n-0,25;2;;;\n', {}),
         ('id\tname\tprice\torder_day\n1\t 007, "恒" \t1,234.50\t3/13/2025\n2\t\t(0.25)\t\n', {}),
         ('"Orders, 5\nname,March\n\n' + CLEAN.replace("\n2", "\n\n,,,\n2"), {}),
@@ -130,6 +131,16 @@ def test_a_doubtful_file_is_refused_and_the_table_stays(shop, load, content, mes
     with pytest.raises(StepFailed, match=message):
         load(content)
     assert orders(shop) == BEFORE
+
+
+@shop_on("sqlite")
+def test_a_sheet_too_large_for_memory_fails_only_the_run(load):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD1048576", "stray")
+    with pytest.raises(StepFailed, match=r"too large|not a workbook that can be read"):
+        load(file.getvalue())
 
 
 @shop_on("sqlite")

@@ -148,7 +148,9 @@ def test_postgres_values_keep_their_spelling(export):
 def test_a_workbook_has_typed_cells_and_no_formulas(share, export):
     texts = "'=1+1', '007', '<r>&</r>', 1234567890123456789"
     export(f"SELECT {texts}, -1.50, date '2025-03-07', timestamp '2025-03-07 08:09', false, NULL", "a.xlsx")
-    assert CalamineWorkbook.from_path(share / "a.xlsx").get_sheet_by_index(0).to_python()[1] == [
+    assert CalamineWorkbook.from_path(share / "a.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()[
+        1
+    ] == [
         *("=1+1", "007", "<r>&</r>", "1234567890123456789", -1.5),
         *(date(2025, 3, 7), datetime.fromisoformat("2025-03-07 08:09"), False, ""),
     ]

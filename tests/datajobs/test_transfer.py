@@ -14,8 +14,9 @@ from jobhost.datajobs import StepFailed, transfer
 from jobhost.datajobs.runs import Stopped
 from jobhost.settings.connections import Connection
 from tests.support.ftp import Ftp
+from tests.support.lone_run import LoneRun
 from tests.support.sshd import Sshd
-from tests.support.steps import LoneRun, stopped_once
+from tests.support.steps import stopped_once
 
 AUTHORITY = trustme.CA()
 CERTIFICATE = AUTHORITY.issue_cert("127.0.0.1")
@@ -124,6 +125,16 @@ def test_ftps_resumes_the_session_and_ignores_a_wrong_passive_address(remote, tr
         deliver(f"{server.url}?{trust}")
         assert list(fetch(f"{server.url}?{trust}", "*").values()) == [CONTENT]
     assert resumed == [1, 1, 1]
+
+
+def test_implicit_ftps(remote, trust, deliver):
+    tls_first = {
+        "handle": lambda handler: handler.secure_connection(handler.ssl_context),
+        "handle_ssl_established": FTPHandler.handle,
+    }
+    with Ftp(remote, CERTIFICATE, **tls_first) as server:
+        deliver(f"{server.url}?tls=implicit&{trust}")
+    assert [path.read_bytes() for path in remote.iterdir()] == [CONTENT]
 
 
 def test_ftps_refuses_an_unknown_certificate_and_hides_the_password(remote, trust, fetch):

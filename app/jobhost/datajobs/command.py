@@ -37,7 +37,7 @@ class CommandStep(Step):
         return {f"command.{position}": text for position, text in enumerate(self.command)}
 
     def check(self) -> None:
-        super().check()
+        """Raise `Invalid` if the program is outside the scripts folder. It need not exist yet."""
         _inside(current_host().settings.scripts_folder, self.command[0])
 
 

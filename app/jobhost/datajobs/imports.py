@@ -19,6 +19,7 @@ from jobhost.datajobs.step import Sql, Step, connection_named
 from jobhost.db import storable
 from jobhost.fields import Label, Line
 from jobhost.host import current_host
+from jobhost.problems import Unavailable
 
 LEFTOVERS_FOR = 7 * 86400
 
@@ -93,11 +94,21 @@ class _Load:
                 self._transact(files)
         finally:
             self._session.close()  # The table may be in our own SQLite file, whose lock the record needs.
-            loads.end(host, ids.values(), self._fate, {ids[file]: self._rows.get(file, 0) for file in ids})
+            self._record_outcome(ids)
         lines = [file.line(Rows=rows) for file, rows in self._rows.items()]
         record_files(self._run, f"Loaded into {self._table.fullname}", lines)
         self._run.record("Rows loaded", total := sum(self._rows.values()))
         return ImportResult(total, list(self._rows))
+
+    def _record_outcome(self, ids: Mapping[FileFacts, int]) -> None:
+        """Outlasts an outage of our database. Until the outcome is recorded, no run can load these files."""
+        while ids:
+            try:
+                return loads.end(current_host(), self._fate, {ids[file]: self._rows.get(file) for file in ids})
+            except Unavailable:
+                if self._run.stopping.wait(1):
+                    raise
+        return None
 
     def _without_repeats(self, files: Mapping[Path, FileFacts], new: Container[FileFacts]) -> dict[Path, FileFacts]:
         if repeats := [file.line() for file in files.values() if file not in new]:

@@ -4,11 +4,12 @@ The table and this record cannot share a transaction. So a load is recorded befo
 process dies is `unknown` until an operator has looked at the table.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
+from jobhost.datajobs.databases.session import Fate
 from jobhost.datajobs.models import loads
 from jobhost.datajobs.runs import FileFacts, StepFailed
 from jobhost.db import Database, insert_new, now
@@ -45,16 +46,14 @@ def begin(host: Host, connection_name: str, table: str, files: Iterable[FileFact
     return begun
 
 
-def end(host: Host, ids: Collection[int], fate: str, rows: Mapping[int, int]) -> None:
-    if not ids:
-        return
+def end(host: Host, fate: Fate, rows_by_id: Mapping[int, int | None]) -> None:
     with host.database.write() as connection:
         if fate == "undone":
-            claims.delete(connection, host.process_id, ids)
+            claims.delete(connection, host.process_id, rows_by_id)
             return
         state = "loaded" if fate == "committed" else "unknown"
-        for load_id in ids:
-            claims.release(connection, host.process_id, [load_id], state=state, rows=rows.get(load_id))
+        for load_id, rows in rows_by_id.items():
+            claims.release(connection, host.process_id, [load_id], state=state, rows=rows)
 
 
 def confirm(database: Database, load_id: int) -> None:

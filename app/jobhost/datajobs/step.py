@@ -70,11 +70,6 @@ class Step(Input):
     def texts(self) -> dict[str, str]:
         """The texts that may hold placeholders, by their fields' dotted paths."""
 
-    def check(self) -> None:
-        """Raise `Invalid` for what only this installation can know to be wrong, such as a calendar's name."""
-        if self.calendar:
-            calendars.find(self.calendar)
-
     def preview(self, moment: datetime) -> dict[str, str]:
         """`texts`, as a run scheduled for `moment`, in the job's zone, would expand them."""
         calendar = calendars.find(self.calendar) if self.calendar else None

@@ -21,7 +21,7 @@ _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INTEGER": 32}
 def find_table(session: Session, name: str) -> sa.Table:
     """`name` may be `schema.table`. It is tried as written, and then as PostgreSQL folds it."""
     for spelling in dict.fromkeys([name, name.lower()]):
-        schema, _, table = spelling.rpartition(".")
+        schema, _, table = spelling.removeprefix(f"{session.connection.dialect.default_schema_name}.").rpartition(".")
         try:
             return sa.Table(
                 table, sa.MetaData(), schema=schema or None, autoload_with=session.connection, resolve_fks=False

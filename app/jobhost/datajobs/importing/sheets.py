@@ -58,7 +58,9 @@ def _delimited(path: Path, source: Source, score: Score) -> Iterator[Sheet]:
             else:
                 delimiter = max(readings, key=lambda each: max(map(score, readings[each]), default=0))
                 start = _find_header(readings[delimiter], score, "source.delimiter, source.encoding")
-                rows = _records(chain(top[start:], _lines(file)), delimiter, start)
+                # A space after each delimiter of the header, as in `id, name`, belongs to the delimiter.
+                spaced = {cell[:1] for cell in readings[delimiter][start][1:]} == {" "}
+                rows = _records(chain(top[start:], _lines(file)), delimiter, start, spaced=spaced)
                 header = next(rows)[1]
             yield Sheet(header, rows, lambda: os.lseek(file.fileno(), 0, os.SEEK_CUR) / size, delimiter)
     except UnicodeError:
@@ -76,8 +78,8 @@ def _split(line: str, delimiter: str) -> list[str]:
     return []
 
 
-def _records(lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[Line]:
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+def _records(lines: Iterable[str], delimiter: str, skipped: int, *, spaced: bool = False) -> Iterator[Line]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     number = skipped + 1
     try:
         for row in reader:
@@ -96,7 +98,7 @@ def _workbook(run: StepRun, path: Path, source: Source, score: Score) -> Iterato
     ):
         replies = _replies(group.program)
         about = next(replies)
-        run.log.info("Reading the sheet %s.", about["sheet"])
+        run.log.info("Reading the sheet %s, of: %s.", about["sheet"], ", ".join(about["sheets"]))
         last = 0
 
         def lines() -> Iterator[Line]:

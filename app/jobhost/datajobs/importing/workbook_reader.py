@@ -33,6 +33,7 @@ def _say(reply: object) -> None:
 
 
 def main(path: str, wanted: str) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     with open(path, "rb") as file:
@@ -42,7 +43,7 @@ def main(path: str, wanted: str) -> None:
     if not names:
         return _say(f"there is no sheet {wanted}. Set source.sheet to one of: {', '.join(book.sheet_names)}")
     sheet = book.get_sheet_by_name(names[0], load_merged_cells=False)
-    _say({"sheet": sheet.name, "rows": sheet.total_height + 1})
+    _say({"sheet": sheet.name, "sheets": book.sheet_names, "rows": sheet.total_height + 1})
     for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
         _say([value if isinstance(value, str) else _cell(value) for value in row])
     return None
