@@ -30,12 +30,15 @@ def with_pandas(name: str, url: str, folder: str, file: str):
 
     engine, path = sa.create_engine(url), Path(folder, file)
     if name == "import":
-        return lambda: pandas.read_csv(path).to_sql("orders", engine, if_exists="append", index=False)
+        dates = ["due", "placed"]  # PostgreSQL would refuse them as text.
+        return lambda: pandas.read_csv(path, parse_dates=dates).to_sql(
+            "orders", engine, if_exists="append", index=False
+        )
     return lambda: pandas.read_sql("SELECT * FROM orders", engine).to_csv(path, index=False)
 
 
 def peak_megabytes() -> float:
-    """With the largest child's, since a workbook is read by one."""
+    """With the child that reads a workbook. Its peak is never reported below ours, so the sum is an upper bound."""
     own = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return (int(own.split()[1]) + child) / 1024
