@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import commands
+from jobhost import cache, commands, datajobs, jobs, mail
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -25,6 +25,7 @@ COMMANDS: list[click.Command] = [
     commands.worker,
     web_commands.key,
     web_commands.user,
+    *jobs.COMMANDS,
 ]
 
 
@@ -51,6 +52,15 @@ class Jobhost:
         self._host: Host | None = None
         self._services: list[Service] = []
         self._modules: set[str] = set()
+        self._cache = cache.Cache()
+        self.consume = self._cache.consume
+        self.mirror = self._cache.mirror
+        self._jobs = jobs.Jobs()
+        self.task = self._jobs.task
+        self.schedule = self._jobs.schedule
+        self.enqueue = self._jobs.enqueue
+        self._calendars = datajobs.CalendarRules()
+        self.calendar = self._calendars.add
         if app is not None:
             self.init_app(app)
 
@@ -68,7 +78,7 @@ class Jobhost:
         self._host = host = Host(app, _find_db(app, db or self._db, settings), settings, self.command)
         site = Site(host, self._url_prefix if url_prefix is None else url_prefix, authorize or self._authorize)
         self._install_features(host, site)
-        site.mount(home="host.overview")
+        site.mount(home="mail.queue")
         app.cli.add_command(commands.for_flask(COMMANDS))
         app.extensions["jobhost"] = self
         for service in self._services:
@@ -95,7 +105,11 @@ class Jobhost:
         return service
 
     def _install_features(self, host: Host, site: Site) -> None:
-        pass
+        mail.install(host, site)
+        self._jobs.install(host, site)
+        self._calendars.install(host)
+        datajobs.install(host, site)
+        self._cache.install(host, site)
 
     def _current(self) -> Host:
         if self._host is None:

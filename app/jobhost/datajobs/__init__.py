@@ -3,6 +3,7 @@
 from jobhost.datajobs import loads, pages
 from jobhost.datajobs.command import CommandStep, run_command
 from jobhost.datajobs.imports import ImportStep, run_import
+from jobhost.datajobs.rules import CalendarRules
 from jobhost.datajobs.runs import StepFailed
 from jobhost.datajobs.sql import SqlStep, run_sql
 from jobhost.datajobs.step import expand
@@ -10,6 +11,7 @@ from jobhost.host import Host
 from jobhost.web import Site
 
 __all__ = [
+    "CalendarRules",
     "CommandStep",
     "ImportStep",
     "SqlStep",

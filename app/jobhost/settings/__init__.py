@@ -10,12 +10,14 @@ from jobhost.problems import Invalid, Misconfigured
 from jobhost.settings.brokers import BrokerSettings
 from jobhost.settings.datajobs import DataJobSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
+from jobhost.settings.jobs import JobSettings
 from jobhost.settings.mail import MailSettings
 
 
 class Settings(
     BrokerSettings,
     DataJobSettings,
+    JobSettings,
     MailSettings,
     GeneralSettings,
 ):

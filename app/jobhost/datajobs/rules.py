@@ -1,0 +1,26 @@
+"""`host.calendar`."""
+
+from collections.abc import Callable
+from datetime import date
+
+from jobhost.datajobs import calendars
+from jobhost.host import Host
+
+
+class CalendarRules:
+    """The rules declared on one extension object. Each app that it is installed on gets all of them."""
+
+    def __init__(self) -> None:
+        self._rules: dict[str, Callable[[date], bool]] = {}
+        self._host: Host | None = None
+
+    def install(self, host: Host) -> None:
+        self._host = host
+        for name, rule in self._rules.items():
+            calendars.add_rule(host, name, rule)
+
+    def add(self, name: str, is_working_day: Callable[[date], bool]) -> None:
+        """Name a calendar whose working days your own function decides."""
+        if self._host:
+            calendars.add_rule(self._host, name, is_working_day)
+        self._rules[name] = is_working_day
