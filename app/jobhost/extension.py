@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import alerts, cache, checks, commands, errors, jobs, mail
+from jobhost import alerts, cache, checks, commands, datajobs, errors, jobs, mail
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -59,6 +59,8 @@ class Jobhost:
         self.task = self._jobs.task
         self.schedule = self._jobs.schedule
         self.enqueue = self._jobs.enqueue
+        self._calendars = datajobs.CalendarRules()
+        self.calendar = self._calendars.add
         if app is not None:
             self.init_app(app)
 
@@ -108,6 +110,8 @@ class Jobhost:
         alerts.install(host, site)
         errors.install(host, site)
         checks.install(host, site)
+        self._calendars.install(host)
+        datajobs.install(host, site)
         self._cache.install(host, site)
 
     def _current(self) -> Host:

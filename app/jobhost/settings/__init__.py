@@ -9,6 +9,7 @@ from pydantic_settings import SettingsError
 from jobhost.problems import Invalid, Misconfigured
 from jobhost.settings.alerts import AlertSettings
 from jobhost.settings.brokers import BrokerSettings
+from jobhost.settings.datajobs import DataJobSettings
 from jobhost.settings.general import PREFIX, GeneralSettings
 from jobhost.settings.jobs import JobSettings
 from jobhost.settings.mail import MailSettings
@@ -17,6 +18,7 @@ from jobhost.settings.mail import MailSettings
 class Settings(
     AlertSettings,
     BrokerSettings,
+    DataJobSettings,
     JobSettings,
     MailSettings,
     GeneralSettings,
