@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import date
 
-from jobhost.datajobs import calendars
+from jobhost.datajobs.dates import calendars
 from jobhost.host import Host
 
 
