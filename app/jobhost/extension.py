@@ -26,6 +26,7 @@ COMMANDS: list[click.Command] = [
     web_commands.key,
     web_commands.user,
     *jobs.COMMANDS,
+    *mail.COMMANDS,
 ]
 
 

@@ -1,12 +1,16 @@
 """The outbox: accept, compose, dispatch, evidence."""
 
+import click
+
 from jobhost.host import Host
-from jobhost.mail import api, pages
+from jobhost.mail import api, commands, pages
 from jobhost.mail.dispatch import Dispatcher
 from jobhost.mail.outbox import EXTENSION, Outbox, send_mail
 from jobhost.web import Site
 
-__all__ = ["install", "send_mail"]
+__all__ = ["COMMANDS", "install", "send_mail"]
+
+COMMANDS: list[click.Command] = [commands.mail]
 
 
 def install(host: Host, site: Site) -> None:

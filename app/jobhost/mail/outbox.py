@@ -11,7 +11,7 @@ from flask import current_app
 from jobhost.db.group_commit import GroupCommit
 from jobhost.host import Host, current_host
 from jobhost.mail import accept
-from jobhost.mail.compose import Draft, Letter, compose
+from jobhost.mail.compose import Draft, Letter, Mailbox, compose
 from jobhost.mail.compose.draft import one_mailbox
 from jobhost.mail.models import Priority
 from jobhost.problems import Conflict, Misconfigured, naming_fields
@@ -25,10 +25,12 @@ Addresses = str | Sequence[str] | None
 class Outbox:
     def __init__(self, host: Host) -> None:
         settings = host.settings
-        try:
-            self.default_sender = one_mailbox(settings.mail_from or (TRIAL_SENDER if settings.trial else None))
-        except ValueError as error:
-            raise Misconfigured(f"JOBHOST_MAIL_FROM: {error}") from None
+        self.default_sender = _read("MAIL_FROM", settings.mail_from or (TRIAL_SENDER if settings.trial else None))
+        returns_to = _read("MAIL_RETURN_PATH", settings.mail_return_path)
+        self.return_path = returns_to.address if returns_to else None
+        """The envelope's sender, who gets the bounces. By default it is each mail's own."""
+        if self.return_path and not self.return_path.isascii():
+            raise Misconfigured("JOBHOST_MAIL_RETURN_PATH: the part before the @ must be ASCII")
         self._commits = GroupCommit(host.database, accept.store)
 
     def compose(self, draft: Draft) -> Letter:
@@ -40,6 +42,13 @@ class Outbox:
         if isinstance(result, Conflict):
             raise result
         return result
+
+
+def _read(setting: str, text: str | None) -> Mailbox | None:
+    try:
+        return one_mailbox(text)
+    except ValueError as error:
+        raise Misconfigured(f"JOBHOST_{setting}: {error}") from None
 
 
 def current_outbox() -> Outbox:

@@ -6,22 +6,15 @@ from typing import Any
 
 from aiosmtpd.smtp import SMTP
 
-from jobhost.host import Host
 from jobhost.host.threads import spawn
 from jobhost.mail.compose.draft import LARGEST_MESSAGE
 from jobhost.mail.dispatch import Dispatcher
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail import MailSettings, Relay
 
 
-class TrialDispatcher(Dispatcher):
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._folder = host.settings.home / "Maildir"
-        self._loop: asyncio.AbstractEventLoop | None = None
-
-    def start(self) -> None:
-        super().start()
-        self._maildir = mailbox.Maildir(self._folder)
+class TrialRelay:
+    def __init__(self, settings: MailSettings) -> None:
+        self._maildir = mailbox.Maildir(settings.make_home() / "Maildir")
         self._loop = loop = asyncio.new_event_loop()
         options: dict[str, Any] = {
             "hostname": "trial.test",
@@ -29,7 +22,7 @@ class TrialDispatcher(Dispatcher):
             "data_size_limit": 2 * LARGEST_MESSAGE,
         }
         server = loop.run_until_complete(loop.create_server(lambda: SMTP(self, loop=loop, **options), "127.0.0.1", 0))
-        self.relay = Relay("127.0.0.1", server.sockets[0].getsockname()[1], tls="none")
+        self.address = Relay("127.0.0.1", server.sockets[0].getsockname()[1], tls="none")
 
         def serve() -> None:
             loop.run_forever()
@@ -38,11 +31,23 @@ class TrialDispatcher(Dispatcher):
 
         spawn("trial relay", serve)
 
-    def stop(self) -> None:
-        if loop := self._loop:
-            self._loop = None
-            loop.call_soon_threadsafe(loop.stop)
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def handle_DATA(self, _server: SMTP, _session: Any, envelope: Any) -> str:
         """Called by aiosmtpd."""
         return f"250 2.0.0 Saved to the trial Maildir as {self._maildir.add(envelope.original_content)}"
+
+
+class TrialDispatcher(Dispatcher):
+    _server: TrialRelay | None = None
+
+    def start(self) -> None:
+        super().start()
+        self._server = TrialRelay(self._host.settings)
+        self.relay = self._server.address
+
+    def stop(self) -> None:
+        if server := self._server:
+            self._server = None
+            server.close()

@@ -4,14 +4,20 @@ import asyncio
 import socket
 import ssl
 from base64 import b64encode
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
+from typing import TypeVar
 
 from jobhost.host.threads import spawn
 from jobhost.mail.dispatch.session import Broken, Reply, Session, TimedOut
+from jobhost.mail.oauth import Tokens, tokens_of, without
+from jobhost.problems import Unavailable
 from jobhost.settings.mail import Relay
 
 TIMEOUT = 20
+
+T = TypeVar("T")
 
 _tls_context = cache(Relay.tls_context)
 
@@ -20,8 +26,7 @@ class RelayFault(Exception):
     """The relay takes no mail just now. The text tells an operator why, and holds no secret."""
 
 
-async def connect(relay: Relay) -> Session:
-    session = Session()
+async def connect(relay: Relay, session: Session) -> Session:
     try:
         link = await _open_socket(relay)
         await asyncio.get_running_loop().create_connection(lambda: session, sock=link)
@@ -31,33 +36,33 @@ async def connect(relay: Relay) -> Session:
             session.abort()
             raise
     except ssl.SSLCertVerificationError as error:
-        raise RelayFault(
-            f"The certificate of {relay} is not trusted: {error.verify_message}. "
-            "If a private authority signed it, add ?ca_file=PATH to JOBHOST_SMTP_URL."
-        ) from None
+        raise RelayFault(relay.distrust(error)) from None
     except ssl.SSLError as error:
-        advice = " If it expects STARTTLS, write smtp:// and not smtps://." if relay.tls == "implicit" else ""
-        raise RelayFault(f"TLS with {relay} failed: {error.reason}.{advice}") from None
+        raise RelayFault(relay.tls_failure(error)) from None
     except (OSError, UnicodeError, Broken) as error:
         raise RelayFault(f"Cannot connect to {relay}: {str(error).rstrip('.') or type(error).__name__}.") from None
     return session
 
 
 async def _open_socket(relay: Relay) -> socket.socket:
-    # On a daemon thread: asyncio's own look-up would let a slow resolver hold up the process's exit.
-    opened: Future[socket.socket] = Future()
-    opened.set_running_or_notify_cancel()
-
-    def open_it() -> None:
-        try:
-            opened.set_result(socket.create_connection((relay.host, relay.port), TIMEOUT))
-        except Exception as error:
-            opened.set_exception(error)
-
-    spawn("mail connect", open_it)
-    link = await asyncio.wrap_future(opened)
+    link = await _on_a_thread(lambda: socket.create_connection((relay.host, relay.port), TIMEOUT))
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return link
+
+
+async def _on_a_thread(work: Callable[[], T]) -> T:
+    # A daemon thread: asyncio's own would let a slow resolver hold up the process's exit.
+    done: Future[T] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    spawn("mail connect", run)
+    return await asyncio.wrap_future(done)
 
 
 def _own_name(link: socket.socket) -> str:
@@ -83,7 +88,9 @@ async def _handshake(session: Session, relay: Relay, own_name: str) -> None:
             f"{relay} does not offer STARTTLS, so nothing was sent. "
             "To send without TLS, add ?tls=none to JOBHOST_SMTP_URL."
         )
-    if relay.user:
+    if relay.oauth:
+        await _sign_in_with_token(session, relay, tokens_of(relay.oauth))
+    elif relay.user:
         await _sign_in(session, relay, relay.user)
 
 
@@ -110,21 +117,43 @@ async def _hello(session: Session, relay: Relay, own_name: str) -> None:
 async def _sign_in(session: Session, relay: Relay, user: str) -> None:
     methods = session.extensions.get("AUTH", "").split()
     if "PLAIN" in methods:
-        method, answers = "PLAIN", [f"\0{user}\0{relay.password}"]
+        method, answers = "PLAIN", [_base64(f"\0{user}\0{relay.password}")]
     elif "LOGIN" in methods:
-        method, answers = "LOGIN", [user, relay.password]
+        method, answers = "LOGIN", [_base64(user), _base64(relay.password)]
     else:
         raise RelayFault(f"{relay} offers no sign-in by password (AUTH: {' '.join(methods) or 'none'}).")
-    encoded = [b64encode(answer.encode()).decode() for answer in answers]
-    reply = await session.command(f"AUTH {method}", TIMEOUT)
-    for answer in encoded:
+    if refusal := await _authenticate(session, f"AUTH {method}", answers, [*answers, relay.password]):
+        raise RelayFault(f"{relay} refused the sign-in: {refusal}")
+
+
+async def _sign_in_with_token(session: Session, relay: Relay, tokens: Tokens) -> None:
+    if "XOAUTH2" not in (methods := session.extensions.get("AUTH", "").split()):
+        raise RelayFault(f"{relay} offers no sign-in by XOAUTH2 (AUTH: {' '.join(methods) or 'none'}).")
+    try:
+        token = await _on_a_thread(tokens.current)
+    except Unavailable as error:
+        raise RelayFault(str(error)) from None
+    proof = _base64(f"user={relay.user}\1auth=Bearer {token.value}\1\1")
+    # Gmail refuses with a challenge, and gives its reason only after an empty answer.
+    if refusal := await _authenticate(session, f"AUTH XOAUTH2 {proof}", [""], [proof, token.value]):
+        tokens.forget()
+        raise RelayFault(f"{relay} refused the OAuth token: {refusal}")
+    session.good_until = token.good_until
+
+
+async def _authenticate(session: Session, command: str, answers: list[str], secrets: list[str]) -> str | None:
+    """The relay's words, if it refuses."""
+    session.secrets = secrets
+    reply = await session.command(command, TIMEOUT)
+    for answer in answers:
         if reply.code == 334:
             reply = await session.command(answer, TIMEOUT)
-    if not reply.ok:
-        words = reply.text
-        for secret in filter(None, (encoded[-1], relay.password)):  # Some relays quote what they did not like.
-            words = words.replace(secret, "***")
-        raise RelayFault(f"{relay} refused the sign-in: {words}")
+    session.secrets = []
+    return None if reply.ok else without(reply.text, secrets)
+
+
+def _base64(text: str) -> str:
+    return b64encode(text.encode()).decode()
 
 
 def _expect(reply: Reply, otherwise: str) -> None:

@@ -5,13 +5,14 @@ DATA (RFC 2920), so each mail costs one round trip. Content is never written bef
 """
 
 import asyncio
+import time
 from contextlib import suppress
 
 from jobhost.mail import bodies
 from jobhost.mail.dispatch import verdicts
 from jobhost.mail.dispatch.desk import Desk
 from jobhost.mail.dispatch.parcel import Attempt, Parcel
-from jobhost.mail.dispatch.session import Broken, Reply, Session
+from jobhost.mail.dispatch.session import Broken, Reply, Session, stuff_dots
 from jobhost.mail.dispatch.verdicts import Verdict
 from jobhost.problems import Unavailable
 
@@ -43,6 +44,8 @@ class Lane:
         session = self._session
         try:
             while not session.fault and self._refusals < MOST_REFUSALS and not self._desk.closed:
+                if self._transactions and time.monotonic() > session.good_until:
+                    break
                 attempt, self._follower = self._follower, None
                 if attempt:
                     await self._send(attempt, announced=True)
@@ -142,7 +145,7 @@ class Lane:
         last = parcel.first_part
         try:
             for part in bodies.read(self._desk.database, parcel.message, first=1) if len(last) < parcel.size else ():
-                session.send(_stuff_dots(last))
+                session.send(stuff_dots(last))
                 await session.drain()
                 if session.has_spoken:  # It has refused before the end, as some do when a mail is too large.
                     reply = await session.reply()
@@ -152,7 +155,7 @@ class Lane:
         except (Broken, Unavailable) as error:
             session.abort()
             return Verdict("deferred" if isinstance(error, Broken) else "stalled", f"The mail was cut short. {error}")
-        session.send(b"%s.\r\n%s" % (_stuff_dots(last), self._announce_follower(parcel)))
+        session.send(b"%s.\r\n%s" % (stuff_dots(last), self._announce_follower(parcel)))
         # A relay that ponders over this mail must not hold up the next one.
         impatience = loop.call_later(FOLLOWER_PATIENCE, self._give_up_follower) if self._follower else None
         try:
@@ -214,8 +217,3 @@ class Lane:
             if (await self._session.command("RSET")).ok:
                 return
         self._session.abort()
-
-
-def _stuff_dots(lines: bytes) -> bytes:
-    stuffed = lines.replace(b"\n.", b"\n..")
-    return b"." + stuffed if stuffed.startswith(b".") else stuffed

@@ -1,6 +1,7 @@
 """One SMTP connection, as bytes out and replies in. Unlike smtplib, it lets commands run ahead of replies."""
 
 import asyncio
+import math
 from collections import deque
 from typing import NamedTuple, cast
 
@@ -28,6 +29,11 @@ class TimedOut(Broken):
     pass
 
 
+def stuff_dots(lines: bytes) -> bytes:
+    stuffed = lines.replace(b"\n.", b"\n..")
+    return b"." + stuffed if stuffed.startswith(b".") else stuffed
+
+
 class Session(asyncio.Protocol):
     transport: asyncio.Transport
 
@@ -35,6 +41,10 @@ class Session(asyncio.Protocol):
         self.extensions: dict[str, str] = {}
         self.tls: str | None = None
         self.fault: Broken | None = None
+        self.secrets: list[str] = []
+        """What must not be shown of the sign-in, while that goes on."""
+        self.good_until = math.inf
+        """When the sign-in runs out, by the monotonic clock."""
         self._loop = asyncio.get_running_loop()
         self._replies: deque[Reply] = deque()
         self._lines: list[bytes] = []

@@ -13,6 +13,7 @@ from jobhost.mail.dispatch import backlog, records
 from jobhost.mail.dispatch.connect import RelayFault, connect
 from jobhost.mail.dispatch.desk import Desk
 from jobhost.mail.dispatch.lane import Lane
+from jobhost.mail.dispatch.session import Session
 from jobhost.problems import Unavailable
 from jobhost.settings.mail import Relay
 
@@ -98,7 +99,7 @@ class Shift:
 
     async def _run_lane(self) -> None:
         try:
-            session = await connect(self._relay)
+            session = await connect(self._relay, Session())
         except RelayFault as fault:
             return self._could_not_connect(fault)
         self._connecting.discard(asyncio.current_task())

@@ -1,0 +1,113 @@
+"""Trying the relay and the bounce mailbox, apart from the outbox. A failure is an `Unavailable` that explains it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from jobhost.mail.advice import explained
+from jobhost.mail.compose import Letter
+from jobhost.mail.dispatch.connect import RelayFault, connect
+from jobhost.mail.dispatch.session import Broken, Reply, Session, stuff_dots
+from jobhost.mail.oauth import without
+from jobhost.problems import Unavailable
+from jobhost.settings.mail import MailSettings, Relay
+
+TIMEOUT = 60
+
+Show = Callable[[str], object]
+
+
+def check_relay(settings: MailSettings) -> str:
+    """Connect and sign in, without sending."""
+    if settings.trial:
+        return "The trial has a relay of its own, which delivers to a folder."
+    relay = configured_relay(settings)
+
+    async def visit() -> str:
+        async with _conversation(relay, lambda _: None) as session:
+            sign_in = f"accepts the sign-in of {relay.user}" if relay.user else "was not asked for a sign-in"
+            return f"{relay} answers {f'over {session.tls}' if session.tls else 'without TLS'}, and {sign_in}."
+
+    return asyncio.run(visit())
+
+
+def check_mailbox(settings: MailSettings) -> str:
+    """Sign in and open the folder, without reading any mail."""
+    if not (folder := settings.imap_url):
+        return "A trial reads no mailbox." if settings.trial else "No bounce mailbox is set in JOBHOST_IMAP_URL."
+    from jobhost.mail.bounces import imap  # Only a mailbox needs imapclient.
+
+    with imap.opened(folder) as (_, status):
+        return f"{folder} accepts the sign-in of {folder.user}. Mails in {folder.name}: {status[b'EXISTS']:,}."
+
+
+def configured_relay(settings: MailSettings) -> Relay:
+    if not settings.smtp_url:
+        raise Unavailable("No relay is set, so mail waits. Name one in JOBHOST_SMTP_URL.")
+    return settings.smtp_url
+
+
+def send_directly(relay: Relay, sender: str, letter: Letter, show: Show) -> None:
+    """Send a command at a time, and `show` each line of the conversation."""
+    addresses = [address for _, address in letter.recipients]
+    utf8 = "" if "".join([sender, *addresses]).isascii() and not letter.extensions else " SMTPUTF8"
+
+    async def send() -> None:
+        async with _conversation(relay, show) as session:
+            if utf8 and "SMTPUTF8" not in session.extensions:
+                raise RelayFault(f"{relay} does not offer SMTPUTF8, which an address that is not ASCII needs.")
+            for command in (f"MAIL FROM:<{sender}>{utf8}", *(f"RCPT TO:<{each}>" for each in addresses), "DATA"):
+                _insist(await session.command(command, TIMEOUT))
+            show(f"> ({len(letter.raw):,} bytes of content)")
+            session.send(stuff_dots(letter.raw))
+            _insist(await session.command(".", TIMEOUT))
+
+    asyncio.run(send())
+
+
+class _Overheard(Session):
+    def __init__(self, show: Show) -> None:
+        super().__init__()
+        self._show = show
+        self._tls_shown = False
+
+    async def command(self, line: str, timeout: float | None = None) -> Reply:
+        self._tell(">", line)
+        return await super().command(line, timeout)
+
+    async def reply(self, timeout: float | None = None) -> Reply:
+        reply = await super().reply(timeout)
+        self._tell("<", reply.text)
+        return reply
+
+    def _tell(self, direction: str, text: str) -> None:
+        if self.tls and not self._tls_shown:
+            self._tls_shown = True
+            self._show(f"* {self.tls}, with a verified certificate")
+        for line in without(text, self.secrets).split("\n"):
+            self._show(f"{direction} {_printable(line)}")
+
+
+@asynccontextmanager
+async def _conversation(relay: Relay, show: Show) -> AsyncIterator[Session]:
+    show(f"* Connecting to {relay}")
+    try:
+        session = await connect(relay, _Overheard(show))
+        try:
+            yield session
+        finally:
+            with suppress(Broken):
+                await session.command("QUIT", 1)
+            session.abort()
+    except (RelayFault, Broken) as fault:
+        raise Unavailable(explained("\n".join(map(_printable, str(fault).split("\n"))))) from None
+
+
+def _insist(reply: Reply) -> None:
+    if reply.code >= 400:
+        raise RelayFault(reply.text)
+
+
+def _printable(line: str) -> str:
+    """A relay's words must not steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in line)
