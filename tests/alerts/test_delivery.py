@@ -6,6 +6,8 @@ from datetime import timedelta
 import pytest
 
 from jobhost.alerts import Alert, alerter_of
+from jobhost.alerts.models import deliveries
+from jobhost.db import now
 from tests.alerts.support import with_settings
 from tests.support.basics import only_on, until
 from tests.support.pages import submit
@@ -90,7 +92,8 @@ def test_past_the_burst_alerts_wait_for_the_next_digest(monitor, host):
     assert monitor.mails(4)[-1]["Subject"] == "2 alerts: Three, and 1 more"
 
 
-def test_a_snooze_holds_alerts_about_one_thing_and_loses_none(monitor):
+def test_a_snooze_holds_alerts_about_one_thing_and_loses_none(monitor, monkeypatch):
+    monkeypatch.setattr("jobhost.alerts.notifier.POLL", 0.1)
     monitor.start()
     first = monitor.settled(monitor.tell("Down"))["id"]
     assert monitor.call("POST", f"/alerts/{first}/snooze", {"duration": 3600})["snoozed_until"]
@@ -142,6 +145,19 @@ def test_a_retried_down_never_follows_its_up(monitor, hook, monkeypatch):
     monitor.settled(monitor.tell("Up", level="recovery"))
     assert monitor.get(f"/alerts/{down}")["state"] == "sent"
     assert [note["title"] for note in hook.notes()] == ["Down", "2 alerts: Down, and 1 more"]
+
+
+@only_on("sqlite")
+@with_settings(ALERT_TO="chat", ALERT_RETRY_DELAYS="3600")
+def test_steady_news_does_not_keep_a_dead_channel_from_failing(monitor, host, hook):
+    hook.answer = lambda _: 500 if len(hook.requests) == 1 else 200
+    monitor.start()
+    old = monitor.tell("Old")
+    until(lambda: monitor.get(f"/alerts/{old}")["deliveries"][0]["attempts"])
+    with host.database.write() as connection:
+        connection.execute(deliveries.update().values(created_at=now() - timedelta(hours=2)))
+    monitor.settled(monitor.tell("New"))
+    assert [each["state"] for each in monitor.alerts()] == ["failed", "sent"]
 
 
 @only_on("sqlite")

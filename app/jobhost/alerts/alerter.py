@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from flask import current_app
@@ -51,6 +51,7 @@ class Alerter:
             self.default_owners = read_owners(host.settings.alert_to)
         except ValueError as error:
             raise Misconfigured(f"JOBHOST_ALERT_TO: {error}") from None
+        self._zone = host.settings.timezone
         self.links: list[Callable[[sa.Connection], Link]] = []
         """What the features that raise alerts add to our section of the navigation."""
         host.app.extensions[EXTENSION] = self
@@ -79,13 +80,17 @@ class Alerter:
         new = insert_new(connection, troubles).returning(troubles.c.about)
         if connection.execute(new, {"about": about, "announced_at": at}).first():
             return True
-        return bool(
-            again_after and _renew_trouble.run(connection, which=about, before=at - again_after, announced_at=at)
-        )
+        if again_after is None:
+            return False
+        return bool(_renew_trouble.run(connection, which=about, before=at - again_after, announced_at=at))
 
     def end_trouble(self, connection: sa.Connection, about: str) -> bool:
         """Return whether the trouble had been announced, so that its end is news."""
         return bool(_end_trouble.run(connection, which=about))
+
+    def moment(self, value: datetime) -> str:
+        """As pages write it. This needs no app context, which the receiver of a signal may lack."""
+        return f"{value.astimezone(self._zone):%Y-%m-%d %H:%M:%S %Z}"
 
     def owners(self, connection: sa.Connection, project: str | None) -> list[str]:
         found = projects.lookup(connection, project) if project else None

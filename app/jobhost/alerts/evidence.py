@@ -22,7 +22,7 @@ MOST_ATTEMPTS_SHOWN = 50
 DeliveryState = Literal["pending", "sent", "failed"]
 State = DeliveryState | Literal["snoozed", "unaddressed"]
 
-# A mail's state is the outbox's. If the outbox has purged the mail, it kept no complaint.
+# A mail's state is the outbox's. Once the outbox has purged the mail, we have our own note of how it ended.
 _progress = sa.func.coalesce(messages.c.state, deliveries.c.state, "queued")
 _state = sa.case((_progress == "queued", "pending"), (_progress.in_(["failed", "cancelled"]), "failed"), else_="sent")
 _routes = addressees.outerjoin(deliveries).outerjoin(messages)

@@ -55,7 +55,7 @@ deliveries = sa.Table(
     id_column(),
     sa.Column("recipient", sa.Text, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False, index=True),
-    sa.Column("state", sa.Text, nullable=False, index=True),  # mailed; or queued, succeeded, failed
+    sa.Column("state", sa.Text, nullable=False, index=True),  # mailed, or for a channel queued; then how it ended
     sa.Column("message", Id, sa.ForeignKey(messages.c.id, ondelete="SET NULL"), index=True),
     sa.Column("due_at", UtcTime),
     sa.Column("failures", sa.Integer, nullable=False),

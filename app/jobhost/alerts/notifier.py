@@ -68,7 +68,12 @@ class Notifier(Service):
         ids = connection.scalars(theirs, {"now": now()}).all()
         if not ids:
             return
-        delivery = _new_delivery(connection, owner, "mailed") if is_address(owner) else _to_channel(connection, owner)
+        patience = timedelta(seconds=sum(self._host.settings.alert_retry_delays))
+        delivery = (
+            _new_delivery(connection, owner, "mailed")
+            if is_address(owner)
+            else _to_channel(connection, owner, patience)
+        )
         if delivery is None:
             return
         connection.execute(addressees.update().where(one_of(addressees.c.id)).values(delivery=delivery), {"ids": ids})
@@ -98,10 +103,11 @@ class Notifier(Service):
             return owner
 
 
-def _to_channel(connection: sa.Connection, channel: str) -> int | None:
+def _to_channel(connection: sa.Connection, channel: str, patience: timedelta) -> int | None:
     """A channel has one open delivery, which news joins, so that a retried "down" never follows its "up".
 
-    While that is being sent, the news must wait.
+    While that is being sent, the news must wait. News renews its attempts, but only for as long as `patience`:
+    a steady trickle must not keep a dead channel from failing visibly.
     """
     wake(connection, CHANNELS_TOPIC)
     is_open = sa.and_(deliveries.c.recipient == channel, deliveries.c.state == "queued")
@@ -110,6 +116,9 @@ def _to_channel(connection: sa.Connection, channel: str) -> int | None:
         return _new_delivery(connection, channel, "queued")
     if earlier.claimed_by:
         return None
+    if earlier.failures and earlier.created_at < now() - patience:
+        connection.execute(deliveries.update().where(is_open).values(state="failed"))
+        return _new_delivery(connection, channel, "queued")
     sooner = min(earlier.due_at, now() + RETRY_WITH_NEWS)
     connection.execute(deliveries.update().where(is_open).values(due_at=sooner, failures=0))
     return int(earlier.id)

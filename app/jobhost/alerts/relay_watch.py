@@ -39,8 +39,7 @@ class RelayWatch:
             return
         # If all that waits is our own word about the relay, another alert would only feed itself.
         if connection.scalar(_other_mail.limit(1), {"now": now()}) and self._alerter.begin_trouble(connection, ABOUT):
-            at = since.astimezone(self._host.settings.timezone)
-            detail = f"{reason}\nMail has been waiting since {at:%Y-%m-%d %H:%M:%S %Z}, and is kept for three days."
+            detail = f"{reason}\nMail has been waiting since {self._alerter.moment(since)}, and is kept for three days."
             self._tell(connection, Alert(ABOUT, "problem", "The mail relay is down", detail, CAUSE))
 
     def _recovered(self, connection: sa.Connection) -> None:

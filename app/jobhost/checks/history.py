@@ -1,15 +1,18 @@
 """A check's past: response times from the roll-ups, and uptime from its incidents."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from jobhost.alerts.purger import Expired
 from jobhost.checks.models import incidents, rollups
 from jobhost.checks.result import Result
 from jobhost.db import Prepared, now, one_of
+from jobhost.settings import Settings
 
 HOUR, DAY = 3600, 86400
 KEPT_FOR = {HOUR: timedelta(days=7), DAY: timedelta(days=400)}
@@ -40,6 +43,12 @@ def add(connection: sa.Connection, results: Sequence[Result]) -> None:
             row = dict(zip(_KEY + _SUMS, key + sums, strict=True))
             if not _add.run(connection, **{f"its_{name}": value for name, value in row.items()}):
                 _new.run(connection, **row)
+
+
+def expired(_settings: Settings) -> Iterator[Expired]:
+    for span, kept in KEPT_FOR.items():
+        yield Expired(rollups, (rollups.c.span == span) & (rollups.c.start < int((now() - kept).timestamp())))
+    yield Expired(incidents, incidents.c.ended_at < now() - KEPT_FOR[DAY])
 
 
 def recent_points(row: Any) -> list[Point]:
@@ -73,6 +82,8 @@ def uptime(check: Any, its_outages: Sequence[Any], start: datetime, end: datetim
     start, end = max(start, check.created_at), min(end, now())
     if start >= end or not check.checked_at:
         return None
-    overlaps = (min(each.ended_at or end, end) - max(each.began_at, start) for each in its_outages)
-    down: timedelta = sum((each for each in overlaps if each > timedelta()), timedelta())
+    first = bisect_left(its_outages, True, key=lambda each: each.began_at < end)
+    last = bisect_left(its_outages, True, key=lambda each: (each.ended_at or end) <= start)
+    overlaps = (min(each.ended_at or end, end) - max(each.began_at, start) for each in its_outages[first:last])
+    down: timedelta = sum(overlaps, timedelta())
     return max(0.0, 1 - down / (end - start))

@@ -5,6 +5,8 @@ import sqlalchemy as sa
 from jobhost.alerts.models import owned_by, projects
 from jobhost.db import UtcTime, id_column, metadata
 
+HOURS_KEPT = 72
+
 State = Literal["open", "resolved", "muted"]
 
 groups = sa.Table(
@@ -15,11 +17,12 @@ groups = sa.Table(
     sa.Column("fingerprint", sa.LargeBinary, nullable=False),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("place", sa.Text, nullable=False),
-    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("state", sa.Text, nullable=False),
     sa.Column("count", sa.BigInteger, nullable=False),
     sa.Column("first_seen", UtcTime, nullable=False),
     sa.Column("last_seen", UtcTime, nullable=False),
     sa.UniqueConstraint("project", "fingerprint"),
+    sa.Index(None, "state", "last_seen", "id"),
     sqlite_autoincrement=True,
 )
 

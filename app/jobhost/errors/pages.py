@@ -55,7 +55,7 @@ def group(id: int) -> str:
         shown = next((each for each in kept if each.number == request.args.get("event", type=int)), kept[0])
         values = {
             "event": groups.sample(connection, id, shown.number) if visitor().is_admin else None,
-            "trend": groups.trends(connection, [id], 72)[id],
+            "trend": groups.trends(connection, [id], models.HOURS_KEPT)[id],
             "alerts": evidence.latest_about(connection, about(id)),
         }
     helpers = {"mapping": mapping, "senders_time": _senders_time}

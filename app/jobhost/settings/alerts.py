@@ -31,6 +31,6 @@ class AlertSettings(GeneralSettings):
     error_queue: str = "ErrorEntityQueue"
     error_body_wait: Seconds = 60
     capture_errors: bool = True
-    app_project: str = "app"
+    app_project: str = Field(default="app", pattern=r"^\w[\w.:-]{0,99}$")
 
     check_ca_file: FilePath | None = None

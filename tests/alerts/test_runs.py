@@ -1,0 +1,141 @@
+import os
+import signal
+import threading
+from datetime import timedelta
+
+import pytest
+
+from jobhost import Interrupted
+from jobhost.alerts import run_watch
+from jobhost.alerts.models import troubles
+from tests.alerts.support import with_settings
+from tests.support.basics import only_on, until
+
+
+def chore(run):
+    match run.args.get("then"):
+        case "fail":
+            raise LookupError("order 17 not found\nin the archive")
+        case "give up":
+            raise Interrupted
+        case "wait":
+            run.stopping.wait()
+            raise Interrupted
+
+
+@pytest.fixture
+def jobs(app, monitor):
+    class Jobs:
+        def put(self, name="backup", **fields):
+            monitor.call("PUT", f"/jobs/{name}", {"kind": "python", "function": "chore", **fields})
+
+        def queue(self, then=None, name="backup"):
+            return monitor.call("POST", f"/jobs/{name}/runs", {"args": {"then": then}}, 202)["id"]
+
+        def wait(self, run):
+            until(lambda: monitor.get(f"/runs/{run}")["state"] not in ("queued", "running"))
+            return run
+
+        def run(self, then=None, name="backup"):
+            return self.wait(self.queue(then, name))
+
+    app.extensions["jobhost"].task(chore)
+    return Jobs()
+
+
+def test_a_failing_job_is_told_once_after_its_retries_and_so_is_its_recovery(monitor, jobs, signed_in):
+    monitor.project()
+    jobs.put(project="shop", retries=1, retry_delay=0)
+    monitor.start()
+    jobs.run()
+    first = jobs.run("fail")
+    assert monitor.titles() == ["Job failed: backup"]  # It is there as soon as the run's end is.
+    jobs.run("fail")
+    [mail] = monitor.mails(1)
+    assert (mail["To"], mail["Subject"]) == ("ann@example.com", "[shop] Job failed: backup")
+    assert monitor.get("/alerts/1")["detail"].startswith("LookupError: order 17 not found\n\nTraceback")
+    page = signed_in("viewer").get("/alerts/1").text
+    assert f'href="/runs/{first}"' in page and "order 17" not in page
+
+    for then in (None, None, "fail"):
+        jobs.run(then)
+    assert monitor.titles() == ["Job failed: backup", "Job succeeds again: backup", "Job failed: backup"]
+
+
+@only_on("sqlite")
+def test_each_bad_end_has_its_words_and_an_unknown_project_goes_to_alert_to(monitor, jobs):
+    jobs.put("slow", timeout=0.05, project="shpo")
+    jobs.put("quitter")
+    jobs.put()
+    monitor.start()
+    jobs.run("wait", "slow")
+    jobs.run("give up", "quitter")
+    cancelled = jobs.queue("wait")
+    until(lambda: monitor.get(f"/runs/{cancelled}")["state"] == "running")
+    monitor.api.post(f"/api/v1/runs/{cancelled}/cancel")
+    jobs.wait(cancelled)
+    assert monitor.titles() == ["Job timed out: slow", "Job interrupted: quitter"]
+    assert [each["recipients"] for each in monitor.alerts()] == [["ops@example.com"]] * 2
+    assert "the project shpo, which does not exist" in monitor.get("/alerts/1")["detail"]
+
+
+def test_a_lasting_failure_is_told_again_and_a_deleted_job_is_forgotten(monitor, host, jobs, monkeypatch):
+    monkeypatch.setattr(run_watch, "REMIND_AFTER", timedelta())
+    jobs.put()
+    monitor.start()
+    jobs.run("fail")
+    jobs.run("fail")
+    monitor.api.delete("/api/v1/jobs/backup")
+
+    def forgotten():
+        with host.database.read() as connection:
+            return not connection.execute(troubles.select()).all()
+
+    until(forgotten)
+    jobs.put()
+    jobs.run()
+    assert monitor.titles() == ["Job failed: backup"] * 2
+
+
+@only_on("sqlite")
+def test_many_jobs_that_fail_together_are_one_digest(monitor, host, jobs):
+    for number in range(30):
+        jobs.put(f"job-{number}")
+        jobs.queue("fail", f"job-{number}")
+    notifier = host.services.pop("Alerts")  # Held back, so that a slow machine cannot split the storm.
+    monitor.start()
+    until(lambda: len(monitor.alerts()) == 30)
+    with host.app.app_context():
+        until(lambda: notifier.work() or monitor.relay.mails)
+    [mail] = monitor.mails(1)
+    assert mail["Subject"].startswith("30 alerts: Job failed")
+    assert mail.get_content().count("LookupError: order 17 not found") == 30
+
+
+@with_settings(JOB_OVERDUE_AFTER=0.1)
+def test_a_job_that_falls_behind_is_told_and_so_is_its_catching_up(app, monitor):
+    gate = threading.Event()
+    app.extensions["jobhost"].task(lambda run: gate.wait(60), name="slow")
+    monitor.call("PUT", "/jobs/backup", {"kind": "python", "function": "slow", "concurrency": 1})
+    _, waiting = (monitor.call("POST", "/jobs/backup/runs", {}, 202)["id"] for _ in range(2))
+    monitor.start()
+    until(monitor.alerts)
+    gate.set()
+    until(lambda: len(monitor.alerts()) == 2)
+    assert monitor.titles() == ["Job overdue: backup", "Job no longer overdue: backup"]
+    assert monitor.alerts()[0]["cause"] == f"/runs/{waiting}"
+
+
+@only_on("sqlite")
+def test_a_run_whose_worker_is_killed_is_told(installation, relay):
+    (installation.folder / "naps.py").write_text(
+        "def register(host):\n    host.task(lambda run: run.stopping.wait(), name='nap')\n"
+    )
+    installation.configure(SMTP_URL=relay.url, ALERT_TO="ops@example.com", MODULES="naps")
+    server = installation.gunicorn(workers=1)
+    with installation.api(server) as api:
+        api.put("/jobs/backup", json={"kind": "python", "function": "nap"})
+        api.post("/jobs/backup/runs", json={})
+        until(lambda: api.get("/runs/1").json()["state"] == "running")
+    os.kill(server.workers()[0], signal.SIGKILL)
+    assert until(lambda: relay.mails, 60)[0].parsed["Subject"] == "Job interrupted: backup"
