@@ -7,7 +7,7 @@ import click
 from flask import Flask, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 
-from jobhost import alerts, cache, checks, commands, datajobs, errors, jobs, mail
+from jobhost import alerts, cache, checks, commands, datajobs, errors, jobs, mail, operations
 from jobhost.db.locate import own_url
 from jobhost.host import Host, Service, current_host
 from jobhost.host.attach import attach
@@ -25,6 +25,7 @@ COMMANDS: list[click.Command] = [
     commands.worker,
     web_commands.key,
     web_commands.user,
+    operations.doctor,
     *jobs.COMMANDS,
     *mail.COMMANDS,
 ]
@@ -79,7 +80,7 @@ class Jobhost:
         self._host = host = Host(app, _find_db(app, db or self._db, settings), settings, self.command)
         site = Site(host, self._url_prefix if url_prefix is None else url_prefix, authorize or self._authorize)
         self._install_features(host, site)
-        site.mount(home="mail.queue")
+        site.mount(home="operations.overview")
         app.cli.add_command(commands.for_flask(COMMANDS))
         app.extensions["jobhost"] = self
         for service in self._services:
@@ -106,6 +107,7 @@ class Jobhost:
         return service
 
     def _install_features(self, host: Host, site: Site) -> None:
+        operations.install(host, site)
         mail.install(host, site)
         self._jobs.install(host, site)
         alerts.install(host, site)

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import apprise
 
 from jobhost.alerts.wording import Words
+from jobhost.problems import Misconfigured
 from jobhost.settings.connections import HIDDEN, Connection
 
 KINDS = {
@@ -28,13 +29,26 @@ class Reply(NamedTuple):
 def notify(channel: Connection, words: Words) -> Reply:
     """Call it on a thread of its own."""
     complaints: list[str] = []
-    _complaints.set(complaints)
-    target = apprise.Apprise()
-    if not target.add(channel.url) or len(target) != 1:
-        return Reply(False, f"The connection {channel.name} does not hold one URL that Apprise can use.")
+    try:
+        target = _open(channel, complaints)
+    except Misconfigured as fault:
+        return Reply(False, str(fault))
     if target.notify(words.text, words.subject, KINDS[words.level], body_format=apprise.NotifyFormat.TEXT):
         return Reply(True, f"Accepted by {target[0].service_name}.")
     return Reply(False, _without_url(" ".join(complaints), channel) or "The channel did not take it.")
+
+
+def check_channel(channel: Connection) -> str:
+    """The name of the channel's service. Nothing is sent. Call it on a thread of its own."""
+    return str(_open(channel, [])[0].service_name)
+
+
+def _open(channel: Connection, complaints: list[str]) -> apprise.Apprise:
+    _complaints.set(complaints)
+    target = apprise.Apprise()
+    if not target.add(channel.url) or len(target) != 1:
+        raise Misconfigured(f"The connection {channel.name} does not hold one URL that Apprise can use.")
+    return target
 
 
 def _without_url(text: str, channel: Connection) -> str:

@@ -23,10 +23,9 @@ pages = Blueprint("cache", __name__)
 def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
     installed = current_installed()
     count = sum(parked.counts(connection).values())
-    links = [Link("Mirrors", url("cache.overview"), "database")]
     if count or installed.queues:
-        links.append(Link("Parked", url("cache.parked_list"), "package-x", count, "bad"))
-    yield Section("Cache", links)
+        parked_link = Link("Parked", url("cache.parked_list"), "package-x", count, "bad")
+        yield Section("Cache", [Link("Mirrors", url("cache.overview"), "database"), parked_link])
     if installed.mirrors and installed.mirrors_lack:
         yield Notice("warn", "The mirrors are off.", f"Set {installed.mirrors_lack}.")
     elif installed.consumers and installed.consumers_lack:

@@ -1,7 +1,7 @@
 """Storage: the engine, column types, and all that differs between SQLite and PostgreSQL."""
 
 from jobhost.db.columns import MAX_ID, Id, UtcTime, id_column, metadata, now, one_of, storable
-from jobhost.db.database import Database, insert_new, wake
+from jobhost.db.database import Database, insert_new, tally, wake
 from jobhost.db.prepared import Prepared
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "now",
     "one_of",
     "storable",
+    "tally",
     "wake",
 ]

@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,12 +11,14 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 from sqlalchemy.dialects import postgresql, sqlite
 
+from jobhost.db import tallies
 from jobhost.db.backend import Backend
 from jobhost.db.postgres import Postgres
 from jobhost.db.sqlite import Sqlite
 from jobhost.problems import Misconfigured, Unavailable
 
 _TOPICS = "jobhost.topics"
+_AMOUNTS = "jobhost.amounts"
 _open_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -51,7 +54,7 @@ class Database:
                 self.backend.writer_turn(),
                 self._begin(self.backend.begin_write) as connection,
             ):
-                with self.collecting_wakeups(connection) as topics:
+                with self.gathering(connection) as topics:
                     yield connection
                 connection.commit()
         except Unavailable:
@@ -62,11 +65,14 @@ class Database:
             self.backend.wake_after_commit(topics)
 
     @contextmanager
-    def collecting_wakeups(self, connection: sa.Connection) -> Iterator[set[str]]:
-        """Gather the block's calls of `wake`. After committing, pass them to `backend.wake_after_commit`."""
+    def gathering(self, connection: sa.Connection) -> Iterator[set[str]]:
+        """Serve the block's calls of `wake` and `tally`. After committing, call `backend.wake_after_commit`."""
         topics: set[str] = set()
-        connection.info[_TOPICS] = topics
+        amounts: Counter[str] = Counter()
+        connection.info[_TOPICS], connection.info[_AMOUNTS] = topics, amounts
         yield topics
+        if amounts:
+            tallies.add(connection, amounts)
         self.backend.wake_before_commit(connection, topics)
 
     def _begin(self, statement: str, *, again: bool = True) -> sa.Connection:
@@ -84,6 +90,11 @@ class Database:
 def wake(connection: sa.Connection, topic: str) -> None:
     """Wake the listeners to `topic` in every process, if this transaction commits."""
     connection.info[_TOPICS].add(topic)
+
+
+def tally(connection: sa.Connection, series: str, amount: int = 1) -> None:
+    """Count something for the charts and the metrics, if this transaction commits."""
+    connection.info[_AMOUNTS][series] += amount
 
 
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:

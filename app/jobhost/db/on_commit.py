@@ -49,7 +49,7 @@ class OnCommit:
         session.flush()  # The user's flush hooks may add more.
         if self._pending:
             connection = session.connection()
-            with self._database.collecting_wakeups(connection) as self._topics:
+            with self._database.gathering(connection) as self._topics:
                 for pending in self._pending:
                     pending.write(connection)
             self._pending.clear()

@@ -12,7 +12,7 @@ from werkzeug.exceptions import TooManyRequests
 
 from jobhost.alerts import Alert, alerter_of
 from jobhost.alerts.models import projects
-from jobhost.db import Prepared, now, one_of
+from jobhost.db import Prepared, now, one_of, tally
 from jobhost.db.group_commit import GroupCommit
 from jobhost.errors.arrival import Arrival, read_sample
 from jobhost.errors.event import Event, text
@@ -106,6 +106,7 @@ class Intake:
         if not _count_in_hour.run(connection, its_error_group=group.id, its_hour=hour, more=more):
             _new_hour.run(connection, error_group=group.id, hour=hour, count=more)
         _keep_samples(connection, group, alike, at)
+        tally(connection, "errors reported", more)
         if news:
             title, detail = f"{news}: {first.title}", _describe(read_sample(first.sample))
             alert = Alert(about(group.id), "problem", title, detail, f"/errors/{group.id}", project.name)

@@ -2,7 +2,9 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -39,6 +41,10 @@ class Liveness(ABC):
     @abstractmethod
     def dead(self, connection: sa.Connection, judge: str) -> list[str]: ...
 
+    @abstractmethod
+    def living(self, connection: sa.Connection) -> Sequence[Any]:
+        """For a report from outside. When all processes die at once, none is left to remove their rows."""
+
     def forget(self, process_id: str) -> None:  # noqa: B027
         """Remove what a process that is gone has left outside the database."""
 
@@ -60,6 +66,9 @@ class FileLocks(Liveness):
     def dead(self, connection: sa.Connection, judge: str) -> list[str]:
         others = (row.id for row in self._ids.run(connection) if row.id != judge)
         return [each for each in others if not self._backend.holds_life_lock(each)]
+
+    def living(self, connection: sa.Connection) -> Sequence[Any]:
+        return [row for row in connection.execute(processes.select()) if self._backend.holds_life_lock(row.id)]
 
     def forget(self, process_id: str) -> None:
         self._backend.remove_files(process_id)
@@ -100,3 +109,6 @@ class Heartbeats(Liveness):
 
     def dead(self, connection: sa.Connection, judge: str) -> list[str]:
         return [row.id for row in self._silent.run(connection, judge=judge)]
+
+    def living(self, connection: sa.Connection) -> Sequence[Any]:
+        return connection.execute(processes.select().where(self._now - processes.c.beat_at <= DEAD_AFTER)).all()

@@ -65,9 +65,15 @@ class Membership:
     def dead_others(self, connection: sa.Connection) -> list[str]:
         return self._liveness.dead(connection, self.id)
 
-    def report(self, *, stopping: bool) -> None:
+    def announce_stop(self) -> None:
+        self._update(stopping=True)
+
+    def prove_writable(self) -> None:
+        self._update(beat_at=self._liveness.now())  # SQLite writes nothing for a value that stays the same.
+
+    def _update(self, **values: object) -> None:
         with self._database.write() as connection:
-            connection.execute(processes.update().where(processes.c.id == self.id).values(stopping=stopping))
+            connection.execute(processes.update().where(processes.c.id == self.id).values(values))
 
     def bury(self, process_id: str) -> None:
         with self._database.write() as connection:

@@ -82,7 +82,7 @@ class Supervisor:
             if not self.membership.is_member(connection):
                 raise Unavailable("This process was declared dead.")
         if self._host.database.last_write_failed:  # A full disk can still be read.
-            self.membership.report(stopping=False)
+            self.membership.prove_writable()
 
     def stop(self) -> threading.Event:
         """Begin to stop, unless that has begun. The event is set when it is done or out of time."""
@@ -178,7 +178,7 @@ class Supervisor:
         ]
         self._host.clock.stop()
         if self.membership.joined.is_set():
-            spawn("stop notice", partial(self.membership.report, stopping=True))
+            spawn("stop notice", self.membership.announce_stop)
         for stop in stops:
             wait_until(stop, deadline + TIME_TO_LEAVE / 4)
         # If the database does not answer, the others will find us dead and do the same.

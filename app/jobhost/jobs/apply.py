@@ -13,6 +13,7 @@ from jobhost.host import Host, current_host
 from jobhost.jobs import store
 from jobhost.jobs.catalog import current_catalog
 from jobhost.problems import Invalid, naming_fields
+from jobhost.web import audit
 
 SECTIONS = "jobhost.apply"
 
@@ -59,6 +60,7 @@ def apply(file: Path) -> None:
         for title, write in writes.items():
             with entry(title):
                 write(connection)
+    audit.record_command()
     for title in writes:
         click.echo(f"Applied {title}: {', '.join(document[title]) or 'none'}")
 

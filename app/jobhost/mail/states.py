@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from jobhost.db import Prepared, now, one_of
+from jobhost.db import Prepared, now, one_of, tally
 from jobhost.mail.models import RecipientState, events, messages, outbox, queue, recipients
 
 FINISHED = ("succeeded", "failed", "cancelled")
@@ -44,7 +44,10 @@ def status(connection: sa.Connection) -> Any:
 def finish(connection: sa.Connection, ids: Collection[int]) -> None:
     """Give messages that have left the queue the state that their recipients add up to."""
     if ids:
-        count(connection, Counter(row.state for row in _finish.run(connection, ids=ids, finished_at=now())))
+        finished = Counter(row.state for row in _finish.run(connection, ids=ids, finished_at=now()))
+        count(connection, finished)
+        for state, amount in finished.items():
+            tally(connection, f"mail {state}", amount)
 
 
 def count(connection: sa.Connection, change: Mapping[str, int]) -> None:

@@ -44,4 +44,4 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-FILTERS = {each.__name__: each for each in (moment, duration, relative, size, number, plural)}
+FILTERS = {each.__name__: each for each in (local, moment, duration, relative, size, number, plural)}

@@ -16,7 +16,7 @@ from jobhost.web.tokens import digest
 TOPIC = "keys"
 REMEMBER_FOR = 2
 
-Scope = Literal["mail", "admin"]
+Scope = Literal["mail", "metrics", "admin"]
 
 _usable = api_keys.c.revoked_at.is_(None)
 _find = Prepared(

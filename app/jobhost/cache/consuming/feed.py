@@ -8,7 +8,7 @@ from typing import Any
 
 import pika
 from pika.adapters.select_connection import IOLoop
-from pika.exceptions import ChannelClosedByBroker
+from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from jobhost.host.threads import spawn
 from jobhost.problems import Misconfigured, Unavailable
@@ -32,6 +32,14 @@ def read_url(url: str) -> pika.URLParameters:
     if parameters.heartbeat is None:
         parameters.heartbeat = HEARTBEAT
     return parameters
+
+
+def check_broker(url: str) -> None:
+    threading.current_thread().name = f"jobhost {THREAD} check"  # Keeps pika's tracebacks out of the log.
+    try:
+        pika.BlockingConnection(read_url(url)).close()
+    except (AMQPError, OSError) as error:
+        raise Unavailable(f"RabbitMQ is unavailable: {_cause(error)}") from None
 
 
 class Feed:

@@ -5,9 +5,10 @@ from jobhost.cache.definitions import MirrorDefinition
 from jobhost.cache.mirroring.applier import Applier
 from jobhost.cache.mirroring.loader import Loader
 from jobhost.cache.mirroring.replica import Replica
-from jobhost.cache.mirroring.store import Store, open_redis
+from jobhost.cache.mirroring.store import Store
 from jobhost.cache.mirroring.subscriber import Subscriber
 from jobhost.host import Host
+from jobhost.redis_client import open_redis
 
 
 class Mirrors:

@@ -1,22 +1,18 @@
 """The shared level: one mirror's keys in Redis. `store.lua` holds the rules."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from jobhost.cache.consuming.feed import FeedLost
 from jobhost.cache.definitions import MirrorDefinition
 from jobhost.cache.status import StoredState
-from jobhost.problems import Misconfigured, Unavailable
+from jobhost.redis_client import redis_errors_as_unavailable
 
 CHANNEL = "jobhost:cache"
-TIMEOUT = 3
 DELETED = b""
 
 _SCRIPT = (files(__package__) / "store.lua").read_text()
@@ -30,31 +26,6 @@ class Miss(NamedTuple):
     @property
     def epoch(self) -> str:
         return self.version.partition(" ")[0]
-
-
-def open_redis(url: str) -> redis.Redis:
-    try:
-        client = redis.Redis.from_url(
-            url,
-            protocol=2,
-            socket_timeout=TIMEOUT,
-            socket_connect_timeout=TIMEOUT,
-            retry=Retry(NoBackoff(), 0),  # A reader has the source to turn to, and a service tries again itself.
-            max_connections=10_000,
-        )
-        client.connection_pool.connection_kwargs["decode_responses"] = False  # The app may share the URL.
-        client.connection_pool.make_connection()  # Checks the URL's options, and does not connect.
-        return client
-    except (ValueError, TypeError):
-        raise Misconfigured("JOBHOST_REDIS_URL: write it as redis://:password@host:6379/0") from None
-
-
-@contextmanager
-def redis_errors_as_unavailable() -> Iterator[None]:
-    try:
-        yield
-    except redis.RedisError as error:
-        raise Unavailable(f"Redis is unavailable: {error}") from None
 
 
 class Store:

@@ -9,10 +9,11 @@ import redis
 from pydantic_core import from_json
 
 from jobhost.cache.mirroring.replica import Replica
-from jobhost.cache.mirroring.store import CHANNEL, TIMEOUT, redis_errors_as_unavailable
+from jobhost.cache.mirroring.store import CHANNEL
 from jobhost.cache.patient import PatientService
 from jobhost.host import Host
 from jobhost.problems import Unavailable
+from jobhost.redis_client import TIMEOUT, redis_errors_as_unavailable
 
 PING_EVERY = 0.5
 TRUSTED_FOR = 1.5

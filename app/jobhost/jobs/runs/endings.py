@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from jobhost.db import now, wake
+from jobhost.db import now, tally, wake
 from jobhost.host import Claims
 from jobhost.jobs import store
 from jobhost.jobs.catalog import Catalog
@@ -40,6 +40,7 @@ class Endings:
             elif row.id in recorded:
                 self._continue_chain(connection, row, job)
                 news.append(EndedRun(row.id, row.job, job.project, "succeeded", row.scheduled_for))
+        tally(connection, "runs succeeded", len(news))
         announce(run_ended, self._catalog.host, connection, news)
 
     def _record_successes(
@@ -91,6 +92,7 @@ class Endings:
             self._skip_chain(connection, row, _steps_after(row, job), f"The step before it, {row.job}, {_DID[state]}.")
             project, timed_out = job.project if job else None, stop_reason == "timeout"
             ended = EndedRun(row.id, row.job, project, state, row.scheduled_for, timed_out, error)
+            tally(connection, f"runs {state}")
             announce(run_ended, self._catalog.host, connection, [ended])
 
     def _continue_chain(self, connection: sa.Connection, row: Any, job: Job) -> None:

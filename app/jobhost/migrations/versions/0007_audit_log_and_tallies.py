@@ -1,4 +1,4 @@
-"""Audit log"""
+"""Audit log and tallies"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,4 +20,12 @@ def upgrade() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("jobhost_audit_log_pk")),
+    )
+    op.create_table(
+        "jobhost_tallies",
+        sa.Column("slot", sa.BigInteger(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("slot", "series", name=op.f("jobhost_tallies_pk")),
+        sqlite_with_rowid=False,
     )

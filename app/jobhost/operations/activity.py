@@ -1,0 +1,64 @@
+"""How much was done when, for the charts."""
+
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from jobhost.db import Database, tallies
+from jobhost.host import Service
+from jobhost.web.formats import local
+
+HOUR = 3600
+DAY = 24 * HOUR
+
+# For each chart, the series that are good news and those that are bad.
+CHARTS = {
+    "mail": (["mail succeeded"], ["mail failed"]),
+    "runs": (["runs succeeded"], ["runs failed", "runs interrupted"]),
+    "errors": ([], ["errors reported"]),
+}
+
+
+class Bar(NamedTuple):
+    start: datetime
+    good: int
+    bad: int
+
+    @property
+    def total(self) -> int:
+        return self.good + self.bad
+
+
+def live(connection: sa.Connection) -> dict[str, list[Bar]]:
+    """The last ten minutes."""
+    return _charts(connection, int(time.time()) // tallies.SLOT * tallies.SLOT, tallies.SLOT, 60)
+
+
+def last_day(connection: sa.Connection) -> dict[str, list[Bar]]:
+    this_hour = local(datetime.now(UTC)).replace(minute=0, second=0)  # Some zones are not a whole hour from UTC.
+    return _charts(connection, int(this_hour.timestamp()), HOUR, 24)
+
+
+def _charts(connection: sa.Connection, latest: int, step: int, length: int) -> dict[str, list[Bar]]:
+    since = latest - (length - 1) * step
+    amounts = tallies.by_step(connection, since, step)
+
+    def bar(number: int, sides: tuple[list[str], list[str]]) -> Bar:
+        good, bad = (sum(amounts.get((series, number), 0) for series in side) for side in sides)
+        return Bar(datetime.fromtimestamp(since + number * step, UTC), good, bad)
+
+    return {name: [bar(number, sides) for number in range(length)] for name, sides in CHARTS.items()}
+
+
+class RollUp(Service):
+    name = "Activity roll-up"
+    interval = HOUR
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def work(self) -> None:
+        with self._database.write() as connection:
+            tallies.fold(connection, before=int(time.time()) - DAY - HOUR)

@@ -1,0 +1,1 @@
+from tests.alerts.support import config, monitor, relay, settings, site  # noqa: F401
