@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench requirements
+.PHONY: run test lint drill bench requirements
 
 # Options for `jobhost serve` go in ARGS, as in: make run ARGS="--bind 127.0.0.1:9000"
 run: .venv/.installed
@@ -17,6 +17,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+drill: .venv/.installed-dev
+	$(BIN)/python -m tests.drill $(ARGS)
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

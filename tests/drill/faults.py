@@ -1,0 +1,105 @@
+"""What goes wrong. A sleep here is the length of a fault."""
+
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+
+import requests
+
+from tests.support.basics import until
+from tests.support.relay import DROP, KEEP_AND_DROP
+
+SERVICES = ("Mail dispatcher", "Job scheduler", "Redis error intake", "Checks", "Alerts")
+
+
+def deck(stage):
+    everywhere = [kill, kill, freeze, reload, restart_master, restart_redis, relay_down, relay_erratic, site_down]
+    return [*everywhere, restart_postgres] if stage.postgres else everywhere
+
+
+def usual_relay(_session, verb, address):
+    return "550 5.1.1 No such user" if verb == "RCPT" and address.startswith("nobody") else None
+
+
+def _victim(stage, chance):
+    """The worker that runs some service."""
+    service = chance.choice(SERVICES)
+
+    def holder():
+        pid = stage.installation.holder(service)
+        return pid if any(pid in master.workers() for master in stage.masters) else None
+
+    return until(holder, 60, service)
+
+
+def kill(stage, chance):
+    with suppress(ProcessLookupError):
+        os.kill(_victim(stage, chance), signal.SIGKILL)
+
+
+def freeze(stage, chance):
+    """Often for long enough to be declared dead on PostgreSQL."""
+    pid, seconds = _victim(stage, chance), chance.choice([4, 14, 14])
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+        stage.frozen.add(pid)
+        time.sleep(seconds)
+        os.kill(pid, signal.SIGCONT)
+
+
+def reload(stage, chance):
+    chance.choice(stage.masters).send(signal.SIGHUP)
+
+
+def restart_master(stage, chance):
+    machine = chance.randrange(2)
+    stage.masters[machine].stop()
+    stage.masters[machine] = stage.start_master()
+
+
+def restart_postgres(stage, chance):
+    _restart(stage.postgres, chance.uniform(0, 12))
+
+
+def restart_redis(stage, chance):
+    _restart(stage.redis, chance.uniform(0, 3))
+
+
+def _restart(server, seconds):
+    server.stop()
+    time.sleep(seconds)
+    server.start()
+
+
+def relay_down(stage, chance):
+    stage.relay.script = lambda *_: "421 4.3.2 Closing down"
+    stage.relay.hang_up()
+    time.sleep(chance.uniform(1, 4))
+    stage.relay.script = usual_relay
+
+
+def relay_erratic(stage, chance):
+    mood = random.Random(chance.random())
+
+    def script(session, verb, address):
+        if not address.startswith("customer") or mood.random() > 0.1:
+            return usual_relay(session, verb, address)
+        reply = mood.choice(["451 4.3.0 Try later", DROP, KEEP_AND_DROP if verb == "." else DROP])
+        stage.faults["lost reply"] += reply == KEEP_AND_DROP
+        return reply
+
+    stage.relay.script = script
+    time.sleep(chance.uniform(2, 4))
+    stage.relay.script = usual_relay
+
+
+def site_down(stage, _chance):
+    def is_seen_as(state):
+        with suppress(requests.RequestException), stage.api() as api:
+            return api.get("/checks/shop").json().get("state") == state
+
+    for status, state in ((200, "up"), (500, "down"), (200, "up")):
+        stage.site.answer = lambda _request, status=status: status
+        until(lambda state=state: is_seen_as(state), 60, f"the check to be {state}")
