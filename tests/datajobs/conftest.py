@@ -1,15 +1,13 @@
+import threading
+from queue import SimpleQueue
+
 import pytest
 
-from jobhost import Jobhost, datajobs
 from jobhost.host.supervisor import Server
-from tests.support.lone_run import LoneRun
 from tests.support.mariadb import MariaDb
-from tests.support.steps import UsersDatabase
+from tests.support.steps import Calls, UsersDatabase
 
-
-@pytest.fixture(autouse=True)
-def _installed(monkeypatch):
-    monkeypatch.setattr(Jobhost, "_install_features", lambda _self, host, site: datajobs.install(host, site))
+MONDAY = "2025-03-10T21:05:00+08:00"
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +42,31 @@ def share(tmp_path, connect):
 
 
 @pytest.fixture
-def run(app, host):
-    host.start(Server("test")).membership.joined.wait()
+def calls(api):
+    return Calls(api)
+
+
+@pytest.fixture
+def new_run(app, host, calls):
+    """Begins a run of a Python job for Monday 2025-03-10, and lends it to the test."""
+    begun, released = SimpleQueue(), threading.Event()
+
+    @app.extensions["jobhost"].task(timezone="Asia/Taipei")
+    def lend(run):
+        begun.put(run)
+        released.wait()
+
+    def begin(job="lend"):
+        with app.app_context():
+            calls.run(job, scheduled_for=MONDAY)
+        return begun.get(timeout=30)
+
+    host.start(Server("test"))
     with app.app_context():
-        yield LoneRun()
+        yield begin
+    released.set()
+
+
+@pytest.fixture
+def run(new_run):
+    return new_run()

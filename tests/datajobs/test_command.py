@@ -1,18 +1,15 @@
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from jobhost.datajobs import CommandStep, StepFailed, run_command
 from jobhost.host.supervisor import declared_dead
 from jobhost.problems import Invalid
 from tests.support.basics import only_on, until
-from tests.support.steps import stopped_once
+from tests.support.steps import FAMILY, all_gone, stopped_once
 
 pytestmark = only_on("sqlite")
-
-FAMILY = "trap '' TERM; sleep 100 & echo $$ $!; wait"
 
 
 @pytest.fixture
@@ -31,15 +28,9 @@ def script(host):
     return write
 
 
-def all_gone(pids):
-    assert pids.split()
-    alive = {process.pid for process in psutil.process_iter(["status"]) if process.info["status"] != "zombie"}
-    return alive.isdisjoint(map(int, pids.split()))
-
-
 def test_arguments_arrive_as_text_with_their_dates(run, script):
     run_command(run, script('printf "%s|" "$@"; echo 錯 >&2', "{-1|yyyyMMdd}", "a b; echo $HOME", "*", ""))
-    assert run.output.getvalue() == "20250307|a b; echo $HOME|*||錯\n"
+    assert run.output.text() == "20250307|a b; echo $HOME|*||錯\n"
     assert run.facts == {"Command": "job.sh 20250307 'a b; echo $HOME' '*' ''", "Exit code": 0}
 
 
@@ -73,19 +64,19 @@ def test_secrets_are_not_in_the_environment(run, script, monkeypatch):
         monkeypatch.setenv(name, "hush")
     monkeypatch.setenv("AWS_PROFILE", "nightly")
     run_command(run, script("env"))
-    assert "hush" not in run.output.getvalue()
-    assert "AWS_PROFILE=nightly" in run.output.getvalue()
+    assert "hush" not in run.output.text()
+    assert "AWS_PROFILE=nightly" in run.output.text()
 
 
 def test_output_is_live_and_a_stop_ends_the_whole_group(run, script):
-    with stopped_once(run, run.output.getvalue):
+    with stopped_once(run, run.output.text):
         run_command(run, script(FAMILY))
-    until(lambda: all_gone(run.output.getvalue()))
+    until(lambda: all_gone(run.output.text()))
 
 
 def test_children_do_not_outlive_the_program(run, script):
     run_command(run, script("sleep 100 & echo $!"))
-    until(lambda: all_gone(run.output.getvalue()))
+    until(lambda: all_gone(run.output.text()))
 
 
 def test_a_flood_of_output_is_passed_on_in_pieces_and_can_be_stopped(run, script):

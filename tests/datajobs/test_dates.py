@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobhost.datajobs import SqlStep, expand
-from jobhost.datajobs.dates import calendars, patterns, placeholders
+from jobhost.datajobs import expand
+from jobhost.datajobs.dates import calendars, placeholders
+from jobhost.datajobs.kinds import SqlJob
+from jobhost.jobs import date_patterns
 from jobhost.problems import Invalid, Misconfigured, naming_fields
 from tests.support.basics import only_on
 from tests.support.pages import submit
@@ -43,7 +45,7 @@ def test_placeholders(text, expanded):
     ],
 )
 def test_patterns_are_those_of_dotnet(pattern, written):
-    assert patterns.write(MOMENT, pattern) == written
+    assert date_patterns.write(MOMENT, pattern) == written
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,7 @@ def test_patterns_are_those_of_dotnet(pattern, written):
 )
 def test_a_doubtful_placeholder_is_refused(fields, message):
     with pytest.raises(Invalid, match=message), naming_fields():
-        SqlStep(connection="shop", **fields)
+        SqlJob(kind="sql", connection="shop", **fields)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def load(run, shop, share):
         "INSERT INTO orders (id, name) VALUES (0, 'before')",
     )
 
-    def do(content, source=(), **fields):
+    def do(content, source=(), run=run, **fields):
         if content is not None:
             (share / "in.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         source = {"connection": "share", "path": "in.csv", **dict(source)}
@@ -57,7 +57,7 @@ def workbook(**sheets):
 def test_a_clean_file_is_loaded_and_reported(run, host, load):
     assert load(CLEAN) == ROWS
     assert (run.facts["Rows loaded"], run.facts["Loaded into orders"][0]["Bytes"]) == (2, len(CLEAN.encode()))
-    assert run.reports[-1] == (len(CLEAN.encode()),) * 2
+    assert run.report()["progress"] == [len(CLEAN.encode()), len(CLEAN.encode()), "bytes"]
     assert not any(host.settings.home.glob("imports/*"))
 
 
@@ -185,12 +185,13 @@ def test_a_commit_or_rollback_in_after_sql_is_told(run, shop, load):
 
 
 @shop_on("postgres")
-def test_a_stop_undoes_the_load(run, shop, load):
+def test_a_stop_undoes_the_load(run, new_run, shop, load):
     with stopped_once(run, lambda: shop.run("SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(99)'")):
         load(CLEAN, mode="append", after_sql="SELECT pg_sleep(99)")
     assert orders(shop) == BEFORE
-    run.stopping.clear()
-    assert load(CLEAN, mode="append") == BEFORE + ROWS
+    assert run.repeatable
+    assert load(CLEAN, mode="append", run=(again := new_run())) == BEFORE + ROWS
+    assert not again.repeatable
 
 
 @shop_on("postgres", "mariadb")

@@ -32,8 +32,7 @@ def test_after_a_crash_an_operator_decides(run, host, shop, share, signed_in, an
     with pytest.raises(StepFailed, match="Another run is loading"):
         run_import(run, STEP)
     with host.database.write() as connection:
-        for claims in host.claims:
-            claims.recover(connection, host.process_id)
+        loads.claims.recover(connection, host.process_id)
     with pytest.raises(StepFailed, match=r"unknown whether a\.csv was loaded"):
         run_import(run, STEP)
 

@@ -48,7 +48,7 @@ def test_postgres_routines_write_commit_and_return_cursors(run, shop, export):
     for sql in ("SELECT f()", "CALL p()"):
         run_sql(run, SqlStep(connection="shop", sql=sql))
     assert export("CALL c('r'); FETCH ALL FROM r") == b"note\r\nf\r\np\r\n"
-    assert "100% done" in run.output.getvalue()
+    assert "100% done" in run.output.text()
 
 
 @shop_on("mariadb")

@@ -10,22 +10,19 @@ import trustme
 from OpenSSL import SSL
 from pyftpdlib.handlers import DTPHandler, FTPHandler, TLS_DTPHandler
 
+from jobhost import Interrupted
 from jobhost.datajobs import StepFailed, transfer
-from jobhost.datajobs.runs import Stopped
 from jobhost.settings.connections import Connection
+from tests.support.basics import only_on
 from tests.support.ftp import Ftp
-from tests.support.lone_run import LoneRun
 from tests.support.sshd import Sshd
-from tests.support.steps import stopped_once
+from tests.support.steps import cancel, stopped_once
+
+pytestmark = only_on("sqlite")
 
 AUTHORITY = trustme.CA()
 CERTIFICATE = AUTHORITY.issue_cert("127.0.0.1")
 CONTENT = bytes(range(256)) * 3000
-
-
-@pytest.fixture
-def run():
-    return LoneRun()
 
 
 @pytest.fixture(scope="module")
@@ -97,8 +94,8 @@ def test_a_pattern_is_not_upset_by_its_neighbours(url, remote, fetch):
 
 
 def test_a_stopped_upload_never_has_the_final_name(run, url, remote, deliver):
-    run.progress = lambda *_: run.stopping.set()
-    with pytest.raises(Stopped):
+    run.progress = lambda *_: cancel(run)
+    with pytest.raises(Interrupted):
         deliver(url)
     assert not (remote / "報表 1.csv").exists()
 
@@ -170,11 +167,11 @@ def test_sftp_replaces_a_file_without_the_openssh_extension(tmp_path, remote, de
 def test_a_stalled_server_times_out_or_is_left_behind(run, remote, fetch):
     asked = []
     with Ftp(remote, ftp_RETR=lambda _handler, path: asked.append(path)) as server:
-        with stopped_once(run, lambda: asked):
-            fetch(server.url, "a")
-        run.stopping.clear()
         with pytest.raises(StepFailed, match="timed out"):
             fetch(f"{server.url}?timeout=0.3", "a")
+        asked.clear()
+        with stopped_once(run, lambda: asked):
+            fetch(server.url, "a")
 
 
 def test_a_link_does_not_lead_out_of_a_folder(remote, tmp_path, fetch, deliver):

@@ -55,7 +55,7 @@ def test_bad_input_names_its_field(calls):
     assert calls.put("a b", 422, function="report")["errors"][0]["field"] == "name"
     calls("PUT", "/jobs/report", 422, json=[])
     calls("GET", "/jobs/%00", 404)
-    assert calls("GET", "/jobs/report")["source"] == "task"
+    assert calls("GET", "/jobs/report")["origin"] == "task"
 
 
 @only_on("sqlite")
@@ -64,7 +64,7 @@ def test_code_keeps_its_schedules_and_lends_its_tasks(extension, calls):
     calls.put("coded", 409)
     calls("DELETE", "/jobs/coded", 409)
 
-    assert calls.put("report", schedule={"every": 5})["source"] == "database"
+    assert calls.put("report", schedule={"every": 5})["origin"] == "database"
     calls("DELETE", "/jobs/report", 204)
     assert calls("GET", "/jobs/report")["schedule"] is None
 

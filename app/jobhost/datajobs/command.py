@@ -15,9 +15,10 @@ from pathlib import Path
 from pydantic import Field
 
 from jobhost.datajobs import process_group
-from jobhost.datajobs.runs import GLANCE, TIME_TO_TIDY_UP, StepFailed, StepRun, Stopped, give_way
+from jobhost.datajobs.runs import GLANCE, TIME_TO_TIDY_UP, StepFailed, begin_for_good, must_end
 from jobhost.datajobs.step import Step, Text
 from jobhost.host import current_host
+from jobhost.jobs import Interrupted, Run
 from jobhost.problems import Invalid
 from jobhost.settings import Settings
 
@@ -36,18 +37,14 @@ class CommandStep(Step):
     def texts(self) -> dict[str, str]:
         return {f"command.{position}": text for position, text in enumerate(self.command)}
 
-    def check(self) -> None:
-        """Raise `Invalid` if the program is outside the scripts folder. It need not exist yet."""
-        _inside(current_host().settings.scripts_folder, self.command[0])
 
-
-def run_command(run: StepRun, step: CommandStep) -> None:
+def run_command(run: Run, step: CommandStep) -> None:
     """Raises unless the program exits with 0."""
     settings = current_host().settings
-    name, *arguments = step.preview(run.scheduled_for).values()
+    name, *arguments = step.expanded(run.scheduled_for, run.job).values()
     run.record("Command", shlex.join([name, *arguments]))
-    program = _inside(settings.scripts_folder, name)
-    give_way(run)
+    program = program_inside(settings.scripts_folder, name)
+    begin_for_good(run)
     try:
         with process_group.start(
             [str(program), *arguments],
@@ -65,7 +62,7 @@ def run_command(run: StepRun, step: CommandStep) -> None:
         raise StepFailed(f"{name} ended with exit code {code}.")
 
 
-def _inside(folder: Path, name: str) -> Path:
+def program_inside(folder: Path, name: str) -> Path:
     program = Path(os.path.realpath(folder / name))
     if folder not in program.parents:
         raise Invalid({"command.0": f"must name a program inside the scripts folder, {folder}"})
@@ -89,7 +86,7 @@ def _environment(settings: Settings) -> dict[str, str]:
     return {**inherited, "PYTHONUNBUFFERED": "1"}  # Or a Python script's output would come only at its end.
 
 
-def _follow(run: StepRun, group: process_group.ProcessGroup) -> int:
+def _follow(run: Run, group: process_group.ProcessGroup) -> int:
     """Log the program's output until it exits. On a stop, ask it to end, and a moment later insist."""
     assert group.program.stdout
     pipe, deadline = group.program.stdout.fileno(), math.inf
@@ -106,11 +103,11 @@ def _follow(run: StepRun, group: process_group.ProcessGroup) -> int:
 
         while group.program.poll() is None and time.monotonic() < deadline:
             read(GLANCE if selector.get_map() else GLANCE / 20)
-            if run.stopping.is_set() and deadline == math.inf:
+            if must_end(run) and deadline == math.inf:
                 group.send(signal.SIGTERM)
                 deadline = time.monotonic() + TIME_TO_TIDY_UP
         group.send(signal.SIGKILL)
         read(0)  # One read empties a pipe.
     if deadline < math.inf:
-        raise Stopped
+        raise Interrupted
     return group.program.returncode

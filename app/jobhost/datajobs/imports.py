@@ -1,6 +1,7 @@
 """The `import` step: fetch files, load them into a table and run `after_sql`, all or nothing."""
 
 import shutil
+import time
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,12 @@ from jobhost.datajobs.disk import make_scratch_folder
 from jobhost.datajobs.importing.columns import find_table, refuse_cascades
 from jobhost.datajobs.importing.loader import Loader
 from jobhost.datajobs.importing.options import Source
-from jobhost.datajobs.runs import FileFacts, StepFailed, StepRun, cancelled_on_stop, record_files
+from jobhost.datajobs.runs import FileFacts, StepFailed, cancelled_on_stop, must_end, record_files
 from jobhost.datajobs.step import Sql, Step, connection_named
 from jobhost.db import storable
 from jobhost.fields import Label, Line
 from jobhost.host import current_host
+from jobhost.jobs import Run
 from jobhost.problems import Unavailable
 
 LEFTOVERS_FOR = 7 * 86400
@@ -52,8 +54,8 @@ class ImportResult:
     """Those that this run loaded."""
 
 
-def run_import(run: StepRun, step: ImportStep) -> ImportResult:
-    texts = step.preview(run.scheduled_for)
+def run_import(run: Run, step: ImportStep) -> ImportResult:
+    texts = step.expanded(run.scheduled_for, run.job)
     source, target = connection_named(step.source.connection), connection_named(step.connection)
     databases.require_database(target)
     run.record("Source", f"{source.name}: {texts['source.path']}")
@@ -75,7 +77,7 @@ def run_import(run: StepRun, step: ImportStep) -> ImportResult:
 
 
 class _Load:
-    def __init__(self, run: StepRun, step: ImportStep, session: Session, after_sql: str | None) -> None:
+    def __init__(self, run: Run, step: ImportStep, session: Session, after_sql: str | None) -> None:
         self._run, self._step, self._session, self._after_sql = run, step, session, after_sql
         self._table = find_table(session, step.table)
         self._loader = Loader(
@@ -93,6 +95,7 @@ class _Load:
             if files:
                 self._transact(files)
         finally:
+            self._run.repeatable &= self._fate == "undone"
             self._session.close()  # The table may be in our own SQLite file, whose lock the record needs.
             self._record_outcome(ids)
         lines = [file.line(Rows=rows) for file, rows in self._rows.items()]
@@ -106,8 +109,9 @@ class _Load:
             try:
                 return loads.end(current_host(), self._fate, {ids[file]: self._rows.get(file) for file in ids})
             except Unavailable:
-                if self._run.stopping.wait(1):
+                if must_end(self._run):
                     raise
+                time.sleep(1)
         return None
 
     def _without_repeats(self, files: Mapping[Path, FileFacts], new: Container[FileFacts]) -> dict[Path, FileFacts]:
@@ -146,7 +150,7 @@ class _Load:
                 rows = 0
                 for count, share in self._loader.load(path):
                     rows += count
-                    self._run.progress(done + int(share * file.size), total)
+                    self._run.progress(done + int(share * file.size), total, "bytes")
                 if replacing and not rows:
                     raise StepFailed("the file has no rows, and would leave the table empty")
             except StepFailed as error:

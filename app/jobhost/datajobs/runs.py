@@ -1,62 +1,28 @@
-"""What a step needs of the run that it belongs to, and how a step that is blocked gives way to a stop."""
+"""What a step shows on its run, and how a step that is blocked gives way to a stop."""
 
 import hashlib
-import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from jobhost.host.threads import spawn
+from jobhost.jobs import Interrupted, Run
 from jobhost.problems import Problem
-
-if TYPE_CHECKING:
-    from _typeshed import SupportsWrite
 
 T = TypeVar("T")
 
 GLANCE = 0.1  # Seconds between looks at the stop flag, while waiting for something else.
 TIME_TO_TIDY_UP = 2
+TIME_TO_RECORD = 1
 MOST_FILES_SHOWN = 500
-
-
-class StepRun(Protocol):
-    @property
-    def scheduled_for(self) -> datetime:
-        """In the job's zone."""
-
-    @property
-    def stopping(self) -> threading.Event:
-        """Set by a time-out, a cancel or the worker's stop."""
-
-    @property
-    def log(self) -> logging.Logger: ...
-
-    @property
-    def output(self) -> "SupportsWrite[str]":
-        """Takes any amount of text, and keeps its start and its end."""
-
-    @property
-    def memo(self) -> Mapping[str, Any]:
-        """What this try and the earlier ones have passed to `remember`."""
-
-    def remember(self, **values: Any) -> None: ...
-
-    def record(self, label: str, value: Any) -> None:
-        """Show a fact on the run's page: text, a number, or a list of dicts as a table."""
-
-    def progress(self, done: float, total: float | None = None) -> None: ...
 
 
 class StepFailed(Problem):
     pass
-
-
-class Stopped(Exception):
-    """The step gave way to `run.stopping`."""
 
 
 class FileFacts(NamedTuple):
@@ -73,44 +39,58 @@ class FileFacts(NamedTuple):
         return {"File": self.name, **more, "Bytes": self.size, "SHA-256": self.sha256}
 
 
-def record_files(run: StepRun, label: str, lines: list[dict[str, Any]]) -> None:
+def record_files(run: Run, label: str, lines: list[dict[str, Any]]) -> None:
     if len(lines) > MOST_FILES_SHOWN:
         run.log.info("%s: %s files, of which the page lists the last %s.", label, len(lines), MOST_FILES_SHOWN)
     if lines:
         run.record(label, lines[-MOST_FILES_SHOWN:])
 
 
-def give_way(run: StepRun) -> None:
-    if run.stopping.is_set():
-        raise Stopped
+def must_end(run: Run) -> bool:
+    """A time-out or a cancel counts at once. A stopping worker lets a step go on for as long as it can wait."""
+    if run.stop_reason == "stop":
+        return time.monotonic() > run.deadline - TIME_TO_TIDY_UP - TIME_TO_RECORD
+    return run.stopping.is_set()
+
+
+def give_way(run: Run) -> None:
+    if must_end(run):
+        raise Interrupted
+
+
+def begin_for_good(run: Run) -> None:
+    """Comes right before work that cannot be undone. A stopping worker leaves it to the next one, if it can."""
+    if run.stopping.is_set() and (run.repeatable or must_end(run)):
+        raise Interrupted
+    run.repeatable = False
 
 
 @contextmanager
-def cancelled_on_stop(run: StepRun, cancel: Callable[[], object]) -> Iterator[None]:
-    """If the run is told to stop, call `cancel` from another thread until the block has ended."""
+def cancelled_on_stop(run: Run, cancel: Callable[[], object]) -> Iterator[None]:
+    """Once the run must end, call `cancel` from another thread until the block has ended."""
     ended, cancelled = threading.Event(), threading.Event()
 
-    def watch() -> None:
+    def insist(_reason: str) -> None:
         while not ended.wait(GLANCE):
-            if run.stopping.is_set():
+            if must_end(run):
                 cancelled.set()
                 with suppress(Exception):  # The next round tries again.
                     cancel()
 
     give_way(run)
-    spawn("step watcher", watch)
     try:
-        yield
+        with run.on_stop(insist):
+            yield
     except Exception:
         give_way(run)  # The error is only the echo of our cancel.
         raise
     finally:
         ended.set()
     if cancelled.is_set():  # Some drivers answer a cancel by ending the result early.
-        raise Stopped
+        raise Interrupted
 
 
-def abandoned_on_stop(run: StepRun, work: Callable[[], T]) -> T:
+def abandoned_on_stop(run: Run, work: Callable[[], T]) -> T:
     """Do `work` on a thread of its own, which a stop leaves behind if a silent server is blocking it.
 
     `work` must call `give_way` before anything that has a lasting effect.
@@ -126,6 +106,6 @@ def abandoned_on_stop(run: StepRun, work: Callable[[], T]) -> T:
     give_way(run)
     spawn("transfer", attempt)
     while not wait([outcome], GLANCE).done:
-        if run.stopping.is_set() and not wait([outcome], TIME_TO_TIDY_UP).done:
-            raise Stopped
+        if must_end(run) and not wait([outcome], TIME_TO_TIDY_UP).done:
+            raise Interrupted
     return outcome.result()

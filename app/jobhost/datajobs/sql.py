@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import Field
 
@@ -14,10 +15,12 @@ from jobhost.datajobs.databases.session import Batch
 from jobhost.datajobs.exporting.options import Export
 from jobhost.datajobs.exporting.results import write_result
 from jobhost.datajobs.exporting.saved import SavedExport
-from jobhost.datajobs.runs import FileFacts, StepFailed, StepRun, cancelled_on_stop, give_way, record_files
+from jobhost.datajobs.runs import FileFacts, StepFailed, begin_for_good, cancelled_on_stop, give_way, record_files
 from jobhost.datajobs.step import Sql, Step, connection_named
 from jobhost.fields import Label
 from jobhost.host import current_host
+from jobhost.jobs import Run
+from jobhost.settings.connections import Connection
 
 FILES_AT_A_TIME = 10
 
@@ -35,10 +38,11 @@ class SqlStep(Step):
 class SqlResult:
     rows: int
     files: list[FileFacts] = field(default_factory=list)
+    """Those that this try delivered."""
 
 
-def run_sql(run: StepRun, step: SqlStep) -> SqlResult:
-    texts = step.preview(run.scheduled_for)
+def run_sql(run: Run, step: SqlStep) -> SqlResult:
+    texts = step.expanded(run.scheduled_for, run.job)
     run.record("SQL", texts["sql"])
     if step.export:
         return _export(run, step, step.export, texts["sql"], texts["export.path"])
@@ -48,44 +52,67 @@ def run_sql(run: StepRun, step: SqlStep) -> SqlResult:
     return SqlResult(rows)
 
 
-def _export(run: StepRun, step: SqlStep, export: Export, sql: str, path: str) -> SqlResult:
-    target, (folder, name) = connection_named(export.connection), posixpath.split(path)
-    transfer.require_files(target, to_write=True)
-    home = current_host().settings.make_home()
+def _export(run: Run, step: SqlStep, export: Export, sql: str, path: str) -> SqlResult:
+    """The run's memo says how far earlier tries got, so that a retry goes on from there."""
+    target = connection_named(export.connection)
+    transfer.require_target(target)
+    run.record("Target", f"{target.name}: {path}")
     # A Python job may export several results in one run.
     key = "export " + hashlib.sha256(f"{step.connection} {sql} {export.connection} {path}".encode()).hexdigest()[:16]
-    if earlier := run.memo.get(key):
-        saved, rows = SavedExport(home, earlier["folder"]), earlier["rows"]
-        if not saved.folder.is_dir():
-            raise StepFailed(
-                f"The SQL has already run, but its export is not on this machine: it was saved on {earlier['machine']} "
-                f"in {saved.folder}. Deliver it from there, or start a new run to run the SQL again."
-            )
-        run.log.info("The SQL ran in an earlier attempt. Delivering the export that was saved then.")
+    note = run.memo.get(key)
+    if note and note["delivered_in"] not in (None, run.attempt):
+        run.log.info("The SQL ran and its export was delivered in an earlier try.")
+        return SqlResult(note["rows"])
+    if note and not note["delivered_in"]:
+        run.log.info("The SQL ran in an earlier try. Delivering the export that was saved then.")
     else:
-        with SavedExport.new(home) as saved, _results(run, step, sql) as batches:
-            rows = write_result(run, batches, export, saved.folder, name)
-        run.remember(**{key: {"folder": saved.folder.name, "rows": rows, "machine": socket.gethostname()}})
-    run.record("Rows exported", rows)
-    files = saved.files()
-    facts = [FileFacts.of(posixpath.join(folder, name), file) for name, file in files.items()]
-    transfer.deliver(run, target, folder, files)
-    record_files(run, f"Delivered to {target.name}", [each.line() for each in facts])
-    run.remember(**{key: None})
+        repeatable = run.repeatable
+        note = _save_result(run, step, export, sql, posixpath.basename(path))
+        run.remember(**{key: note})
+        run.repeatable = repeatable
+    run.record("Rows exported", note["rows"])
+    saved = _find_saved(note)
+    files = _deliver(run, saved, target, posixpath.dirname(path))
+    run.repeatable = False
+    run.remember(**{key: note | {"delivered_in": run.attempt}})
     if export.keep_copy:
         run.record("Copy", str(saved.keep(run.scheduled_for.date())))
     else:
         saved.discard()
-    return SqlResult(rows, facts)
+    return SqlResult(note["rows"], files)
+
+
+def _save_result(run: Run, step: SqlStep, export: Export, sql: str, name: str) -> dict[str, Any]:
+    with SavedExport.new(current_host().settings.make_home()) as saved, _results(run, step, sql) as batches:
+        rows = write_result(run, batches, export, saved.folder, name)
+    return {"folder": saved.folder.name, "rows": rows, "machine": socket.gethostname(), "delivered_in": None}
+
+
+def _find_saved(note: dict[str, Any]) -> SavedExport:
+    saved = SavedExport(current_host().settings.make_home(), note["folder"])
+    if not saved.folder.is_dir():
+        raise StepFailed(
+            f"The SQL has already run, but its export is not on this machine: it was saved on {note['machine']} "
+            f"in {saved.folder}. Deliver it from there, or start a new run to run the SQL again."
+        )
+    return saved
+
+
+def _deliver(run: Run, saved: SavedExport, target: Connection, folder: str) -> list[FileFacts]:
+    files = saved.files()
+    facts = [FileFacts.of(posixpath.join(folder, name), file) for name, file in files.items()]
+    transfer.deliver(run, target, folder, files)
+    record_files(run, f"Delivered to {target.name}", [each.line() for each in facts])
+    return facts
 
 
 @contextmanager
-def _results(run: StepRun, step: SqlStep, sql: str) -> Iterator[Iterator[Batch]]:
+def _results(run: Run, step: SqlStep, sql: str) -> Iterator[Iterator[Batch]]:
     def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
         rows = 0
         for batch in batches:
             give_way(run)
-            run.progress(rows := rows + len(batch.rows))
+            run.progress(rows := rows + len(batch.rows), unit="rows")
             yield batch
 
     kind = step.export.kind if step.export else None
@@ -93,6 +120,7 @@ def _results(run: StepRun, step: SqlStep, sql: str) -> Iterator[Iterator[Batch]]
         databases.connect(connection_named(step.connection), run.log) as session,
         cancelled_on_stop(run, session.cancel),
     ):
+        begin_for_good(run)
         yield counted(session.results(sql, FILES_AT_A_TIME if kind == "files" else 500, typed=kind == "xlsx"))
         if session.in_transaction():
             raise StepFailed("The SQL began a transaction and did not commit it, so that part is undone.")

@@ -3,15 +3,16 @@
 import codecs
 from abc import abstractmethod
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, StringConstraints
 
-from jobhost.datajobs.dates import calendars, patterns, placeholders
-from jobhost.datajobs.runs import StepRun
+from jobhost.datajobs.dates import calendars, placeholders
 from jobhost.db import storable
 from jobhost.fields import Input, Label, Line
 from jobhost.host import current_host
+from jobhost.jobs import Job, Run
+from jobhost.jobs.job import CalendarName, DateFormat
 from jobhost.problems import Invalid
 from jobhost.settings.connections import Connection, find_connection
 
@@ -39,9 +40,9 @@ def codec(encoding: str) -> str:
 
 
 def _delimiter(text: str) -> str:
-    character = "\t" if text in ("tab", r"\t") else text
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
     if len(character) != 1 or character in '"\r\n\0':
-        raise ValueError("must be `tab`, or one character other than a quote or a line break")
+        raise ValueError("must be `tab`, `space`, or one character other than a quote or a line break")
     return character
 
 
@@ -59,38 +60,35 @@ Delimiter = Annotated[str, AfterValidator(_delimiter)]
 
 
 class Step(Input):
-    calendar: Label | None = Field(
-        default=None, description="A country such as CN, a market such as XNYS, `weekdays`, or a custom calendar."
-    )
-    date_format: Annotated[Label, AfterValidator(patterns.check)] | None = Field(
-        default=None, description="The .NET pattern of placeholders that have none. The default is yyyy/MM/dd."
-    )
+    """A step that a Python job calls has that job's calendar and date format, unless it names its own."""
+
+    calendar: CalendarName | None = None
+    date_format: DateFormat | None = None
 
     @abstractmethod
     def texts(self) -> dict[str, str]:
         """The texts that may hold placeholders, by their fields' dotted paths."""
 
-    def preview(self, moment: datetime) -> dict[str, str]:
-        """`texts`, as a run scheduled for `moment`, in the job's zone, would expand them."""
-        calendar = calendars.find(self.calendar) if self.calendar else None
-        return {
-            field: placeholders.expand(text, moment, calendar, self.date_format) for field, text in self.texts().items()
-        }
+    def expanded(self, moment: datetime, job: Job) -> dict[str, str]:
+        """`texts` for a run of `job` that is scheduled for `moment`."""
+        name, date_format = self.calendar or job.calendar, self.date_format or job.date_format
+        self.check_placeholders(has_calendar=bool(name))
+        calendar = calendars.find(name) if name else None
+        return {field: placeholders.expand(text, moment, calendar, date_format) for field, text in self.texts().items()}
 
-    @model_validator(mode="after")
-    def _check_placeholders(self) -> Self:
+    def check_placeholders(self, *, has_calendar: bool) -> None:
         for field, text in self.texts().items():
             try:
-                placeholders.check(text, has_calendar=bool(self.calendar))
+                placeholders.check(text, has_calendar=has_calendar)
             except ValueError as error:
                 raise Invalid({field: str(error)}) from None
-        return self
 
 
 def connection_named(name: str) -> Connection:
     return find_connection(current_host().app.config, name)
 
 
-def expand(run: StepRun, text: str, *, calendar: str | None = None, date_format: str | None = None) -> str:
-    """`text` with its placeholders filled in for this run."""
+def expand(run: Run, text: str, *, calendar: str | None = None, date_format: str | None = None) -> str:
+    """`text` with its placeholders filled in for this run, by default with its job's calendar and date format."""
+    calendar, date_format = calendar or run.job.calendar, date_format or run.job.date_format
     return placeholders.expand(text, run.scheduled_for, calendars.find(calendar) if calendar else None, date_format)

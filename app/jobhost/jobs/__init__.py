@@ -3,7 +3,7 @@
 import click
 
 from jobhost.jobs import apply
-from jobhost.jobs.catalog import Catalog, current_catalog
+from jobhost.jobs.catalog import Catalog, catalog_of, current_catalog
 from jobhost.jobs.feature import Jobs
 from jobhost.jobs.job import Job
 from jobhost.jobs.runs.run import Interrupted, Run
@@ -20,6 +20,7 @@ __all__ = [
     "Jobs",
     "OverdueRun",
     "Run",
+    "catalog_of",
     "current_catalog",
     "run_ended",
     "run_overdue",

@@ -21,10 +21,8 @@ EXTENSION = "jobhost.jobs"
 IsWorkingDay = Callable[[date], bool]
 
 
-def _weekdays_alone(name: str) -> IsWorkingDay:
-    if name != "weekdays":
-        raise Invalid({"calendar": f"there is no calendar named {name}"})
-    return lambda day: day.weekday() < 5
+def _no_calendar(name: str) -> IsWorkingDay:
+    raise Invalid({"calendar": f"there is no calendar named {name}"})
 
 
 class Catalog:
@@ -32,7 +30,7 @@ class Catalog:
         self.host = host
         self.code = code
         self.kinds: dict[str, type[Job]] = {}
-        self.find_calendar: Callable[[str], IsWorkingDay] = _weekdays_alone
+        self.find_calendar: Callable[[str], IsWorkingDay] = _no_calendar
         """Raises `Invalid` for an unknown name. It is called in an app context, outside our write transactions."""
         self.published_version: int | None = None
         self.read = lru_cache(maxsize=16384)(self._read)
@@ -97,6 +95,11 @@ class Catalog:
     def _then_in_code(self, name: str) -> list[str]:
         declaration = self.code.declarations.get(name)
         return declaration.then if declaration else []
+
+
+def catalog_of(host: Host) -> Catalog:
+    catalog: Catalog = host.app.extensions[EXTENSION]
+    return catalog
 
 
 def current_catalog() -> Catalog:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from jobhost.fields import Input, Label
+from jobhost.jobs import date_patterns
 from jobhost.jobs.schedules.schedule import Schedule
 from jobhost.problems import Invalid
 from jobhost.settings.general import find_zone
@@ -44,6 +45,14 @@ def _fits_json(args: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 Name = Annotated[str, AfterValidator(check_name)]
+CalendarName = Annotated[
+    Label, Field(description="A country such as CN, a market such as XNYS, `weekdays`, or a custom calendar.")
+]
+DateFormat = Annotated[
+    Label,
+    AfterValidator(date_patterns.check),
+    Field(description="The .NET pattern of placeholders that have none. The default is yyyy/MM/dd."),
+]
 Args = Annotated[dict[str, JsonValue], AfterValidator(_fits_json)]
 
 
@@ -69,8 +78,8 @@ class Job(Input):
     concurrency: int | None = Field(default=None, ge=1, le=1000, description="Runs at once, in the installation.")
     then: list[Name] = Field(default=[], max_length=50, description="Jobs to run after a success, one after another.")
     project: Label | None = None
-    calendar: Label | None = None
-    date_format: Label | None = None
+    calendar: CalendarName | None = None
+    date_format: DateFormat | None = None
 
     def run(self, run: "Run") -> None:
         """Do the work, in an app context. Returning is success. A `Problem` fails the run without a traceback."""

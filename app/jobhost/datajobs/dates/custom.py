@@ -1,6 +1,7 @@
 """Custom calendars: a built-in one, with holidays and working days added by an operator."""
 
 import re
+import time
 from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Self
@@ -12,7 +13,8 @@ from jobhost.datajobs.models import calendars
 from jobhost.db import Database, insert_new, now
 from jobhost.fields import Input, Label, Line
 from jobhost.host import Host
-from jobhost.problems import Invalid, NotFound
+from jobhost.jobs import calendar_users, catalog_of, store
+from jobhost.problems import Conflict, Invalid, NotFound
 
 MOST_DAYS = 5000
 
@@ -68,14 +70,19 @@ def create(host: Host, calendar: CustomCalendar) -> int:
     raise Invalid({"name": f"there is already a calendar named {calendar.name}"})
 
 
-def change(database: Database, calendar: CustomCalendar) -> None:
-    with database.write() as connection:
+def change(host: Host, calendar: CustomCalendar) -> None:
+    with host.database.write() as connection:
         update = calendars.update().where(calendars.c.name == calendar.name)
         connection.execute(update.values(**calendar.model_dump(mode="json"), changed_at=now()))
+    calendar_users.replan(catalog_of(host), calendar.name, int(time.time()))
 
 
-def delete(database: Database, calendar_id: int) -> None:
-    with database.write() as connection:
+def delete(host: Host, calendar_id: int) -> None:
+    catalog, name = catalog_of(host), get(host.database, calendar_id).name
+    store.publish(catalog)
+    with store.changing(catalog) as connection:
+        if users := [row.name for row, _ in calendar_users.find(catalog, connection, name)]:
+            raise Conflict(f"The calendar {name} is used by {', '.join(users):.500}. Change that first.")
         connection.execute(calendars.delete().where(calendars.c.id == calendar_id))
 
 

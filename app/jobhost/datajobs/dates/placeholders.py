@@ -3,8 +3,8 @@
 import re
 from datetime import datetime
 
-from jobhost.datajobs.dates import patterns
 from jobhost.datajobs.dates.calendars import Calendar
+from jobhost.jobs import date_patterns
 from jobhost.settings.general import find_zone
 
 FURTHEST = 2500  # Working days, so about ten years.
@@ -32,7 +32,7 @@ def check(text: str, *, has_calendar: bool) -> None:
         if found["zone"]:
             find_zone(found["zone"].strip())
         if found["pattern"]:
-            patterns.check(found["pattern"])
+            date_patterns.check(found["pattern"])
 
 
 def expand(text: str, moment: datetime, calendar: Calendar | None, date_format: str | None = None) -> str:
@@ -46,7 +46,7 @@ def expand(text: str, moment: datetime, calendar: Calendar | None, date_format: 
             value = datetime.combine(calendar.business_date(moment.date(), int(found["offset"])), moment.timetz())
         elif found["zone"]:
             value = moment.astimezone(find_zone(found["zone"].strip()))
-        return patterns.write(value, found["pattern"] or date_format or patterns.DEFAULT)
+        return date_patterns.write(value, found["pattern"] or date_format or date_patterns.DEFAULT)
 
     check(text, has_calendar=calendar is not None)
     return _PLACEHOLDER.sub(replace, text)

@@ -8,10 +8,11 @@ from pathlib import Path
 from jobhost.datajobs.databases.session import Batch
 from jobhost.datajobs.exporting.options import Export
 from jobhost.datajobs.exporting.writers import write_delimited, write_files
-from jobhost.datajobs.runs import StepFailed, StepRun
+from jobhost.datajobs.runs import StepFailed
+from jobhost.jobs import Run
 
 
-def write_result(run: StepRun, batches: Iterator[Batch], export: Export, folder: Path, name: str) -> int:
+def write_result(run: Run, batches: Iterator[Batch], export: Export, folder: Path, name: str) -> int:
     """Write the chosen set into `folder`, and return its number of rows. Reads `batches` to their end."""
     sizes: dict[int, int] = {}
     failure = None

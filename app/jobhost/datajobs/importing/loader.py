@@ -11,7 +11,8 @@ from jobhost.datajobs.importing.columns import Column, Matcher, reader_for
 from jobhost.datajobs.importing.options import Source
 from jobhost.datajobs.importing.sheets import Line, Sheet, open_sheet
 from jobhost.datajobs.importing.values import Reader, Unfit
-from jobhost.datajobs.runs import StepFailed, StepRun, give_way
+from jobhost.datajobs.runs import StepFailed, give_way
+from jobhost.jobs import Run
 
 BATCH_ROWS = 5000
 BATCH_CHARACTERS = 1 << 20
@@ -29,7 +30,7 @@ class _Batch(NamedTuple):
 class Loader:
     def __init__(
         self,
-        run: StepRun,
+        run: Run,
         session: Session,
         table: sa.Table,
         source: Source,

@@ -16,8 +16,9 @@ from typing import Any, NamedTuple, TextIO
 from jobhost.datajobs import process_group
 from jobhost.datajobs.importing.options import Source
 from jobhost.datajobs.importing.values import NumberCell
-from jobhost.datajobs.runs import StepFailed, StepRun, cancelled_on_stop
+from jobhost.datajobs.runs import StepFailed, cancelled_on_stop
 from jobhost.datajobs.step import codec
+from jobhost.jobs import Run
 
 HEADER_WITHIN = 100
 LONGEST_CELL = 4 << 20
@@ -36,7 +37,7 @@ class Sheet(NamedTuple):
     delimiter: str | None = None
 
 
-def open_sheet(run: StepRun, path: Path, source: Source, score: Score) -> AbstractContextManager[Sheet]:
+def open_sheet(run: Run, path: Path, source: Source, score: Score) -> AbstractContextManager[Sheet]:
     with path.open("rb") as file:
         is_workbook = file.read(4) in _WORKBOOK_STARTS
     return _workbook(run, path, source, score) if is_workbook else _delimited(path, source, score)
@@ -90,7 +91,7 @@ def _records(lines: Iterable[str], delimiter: str, skipped: int, *, spaced: bool
 
 
 @contextmanager
-def _workbook(run: StepRun, path: Path, source: Source, score: Score) -> Iterator[Sheet]:
+def _workbook(run: Run, path: Path, source: Source, score: Score) -> Iterator[Sheet]:
     reader = [sys.executable, "-P", str(Path(__file__).with_name("workbook_reader.py")), str(path), source.sheet or ""]
     with (
         process_group.start(reader, stderr=subprocess.DEVNULL) as group,

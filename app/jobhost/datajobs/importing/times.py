@@ -4,9 +4,9 @@ from contextlib import suppress
 from datetime import date, datetime, time, tzinfo
 from typing import get_args
 
-from jobhost.datajobs.dates.patterns import MONTHS
 from jobhost.datajobs.importing.options import DateOrder
 from jobhost.datajobs.importing.values import Conventional, Reader, Unfit
+from jobhost.jobs.date_patterns import MONTHS
 
 ORDERS: tuple[str, ...] = get_args(DateOrder)
 MOST_REMEMBERED = 20_000

@@ -7,10 +7,10 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from jobhost.datajobs.dates import calendars, custom
-from jobhost.datajobs.dates.patterns import MONTHS
 from jobhost.db import now
 from jobhost.fields import Input, Label
 from jobhost.host import current_host
+from jobhost.jobs.date_patterns import MONTHS
 from jobhost.problems import Invalid
 from jobhost.web import admin_only, flash, go_to, read_form, read_query, render
 from jobhost.web.formats import local
@@ -54,7 +54,7 @@ def save(calendar_id: int | None = None) -> ResponseReturnValue:
     row = None if calendar_id is None else custom.get(host.database, calendar_id)
     try:
         if row:  # Jobs know it by its name, so that stays.
-            custom.change(host.database, calendar := read_form(custom.CustomCalendar, name=row.name))
+            custom.change(host, calendar := read_form(custom.CustomCalendar, name=row.name))
         else:
             custom.create(host, calendar := read_form(custom.CustomCalendar))
     except Invalid as invalid:
@@ -65,7 +65,7 @@ def save(calendar_id: int | None = None) -> ResponseReturnValue:
 
 @pages.post("/<id:calendar_id>/delete")
 def delete(calendar_id: int) -> ResponseReturnValue:
-    custom.delete(current_host().database, calendar_id)
+    custom.delete(current_host(), calendar_id)
     flash("The calendar is deleted.")
     return go_to("calendars.overview")
 

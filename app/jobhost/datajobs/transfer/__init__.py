@@ -4,13 +4,14 @@ import fnmatch
 import pkgutil
 import posixpath
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from jobhost.datajobs.runs import FileFacts, StepFailed, StepRun, Stopped, abandoned_on_stop, give_way
+from jobhost.datajobs.runs import FileFacts, StepFailed, abandoned_on_stop, give_way
 from jobhost.datajobs.transfer.place import Address, Source, Target
 from jobhost.db import storable
+from jobhost.jobs import Interrupted, Run
 from jobhost.problems import Misconfigured
 from jobhost.settings.connections import Connection
 
@@ -20,10 +21,13 @@ LARGEST_FILE = 20 << 30
 _KINDS = {"file": "folder:Folder", "ftp": "ftp:Ftp", "ftps": "ftp:Ftp", "sftp": "sftp:Sftp", "https": "https:Https"}
 
 
-def require_files(connection: Connection, *, to_write: bool = False) -> None:
-    usable = [scheme for scheme in _KINDS if not (to_write and scheme == "https")]
+def require_files(connection: Connection, usable: Collection[str] = _KINDS) -> None:
     if connection.scheme not in usable:
         raise Misconfigured(f"{connection.setting} must start with one of {':// '.join(usable)}://")
+
+
+def require_target(connection: Connection) -> None:
+    require_files(connection, [scheme for scheme in _KINDS if scheme != "https"])
 
 
 def check(connection: Connection) -> None:
@@ -31,7 +35,7 @@ def check(connection: Connection) -> None:
         place.check()
 
 
-def fetch(run: StepRun, connection: Connection, path: str, into: Path) -> dict[Path, FileFacts]:
+def fetch(run: Run, connection: Connection, path: str, into: Path) -> dict[Path, FileFacts]:
     """Copy the file, or those that match `*` and `?` in the path's last part, in the order of their names."""
 
     def work() -> dict[Path, FileFacts]:
@@ -51,7 +55,7 @@ def fetch(run: StepRun, connection: Connection, path: str, into: Path) -> dict[P
     return abandoned_on_stop(run, work)
 
 
-def deliver(run: StepRun, connection: Connection, folder: str, files: Mapping[str, Path]) -> None:
+def deliver(run: Run, connection: Connection, folder: str, files: Mapping[str, Path]) -> None:
     """Upload `files` under hidden names, and give them their own once all have arrived whole."""
     total = sum(path.stat().st_size for path in files.values())
 
@@ -65,7 +69,7 @@ def deliver(run: StepRun, connection: Connection, folder: str, files: Mapping[st
 
             def sent(count: int) -> None:
                 give_way(run)
-                run.progress(done + count, total)
+                run.progress(done + count, total, "bytes")
 
             try:
                 for name, path in files.items():
@@ -82,7 +86,7 @@ def deliver(run: StepRun, connection: Connection, folder: str, files: Mapping[st
                     for draft in drafts.values():
                         target.remove(draft)
 
-    require_files(connection, to_write=True)
+    require_target(connection)
     abandoned_on_stop(run, work)
 
 
@@ -96,7 +100,7 @@ def _open(connection: Connection, action: str) -> Iterator[Source]:
     try:
         with closing(kind(address)) as place:
             yield place
-    except Stopped:
+    except Interrupted:
         raise
     except Exception as error:  # Each library has its own errors, and any of them may quote a secret.
         cause = "the server has timed out" if isinstance(error, TimeoutError) else connection.redact(str(error))
@@ -115,12 +119,13 @@ def _matches(source: Source, path: str) -> list[str]:
     return [posixpath.join(folder, name) for name in sorted(names)]
 
 
-def _download(run: StepRun, source: Source, name: str, copy: Path) -> None:
+def _download(run: Run, source: Source, name: str, copy: Path) -> None:
     with copy.open("wb") as file:
 
         def write(chunk: bytes) -> None:
             give_way(run)
             file.write(chunk)
+            run.progress(file.tell(), unit="bytes fetched")
             if file.tell() > LARGEST_FILE:
                 raise StepFailed(f"{name} is larger than {LARGEST_FILE >> 30} GB")
 

@@ -21,6 +21,7 @@ MOST_TRIES_KEPT = 20
 MOST_STEPS = 100
 SAME_MOMENT = timedelta(milliseconds=1)
 ABANDONED = "Its process stopped or died before the run ended."
+BROKEN_OFF = "Its worker was stopped, and it had begun work that may not be safe to repeat."
 _DID: dict[State, str] = {"failed": "failed", "interrupted": "was interrupted", "cancelled": "was cancelled"}
 
 
@@ -63,7 +64,9 @@ class Endings:
             row = connection.execute(runs.select().where(runs.c.id == run.id)).one()
             # A cancel that the run has not heard of yet must still prevent its retry.
             stop_reason = "cancel" if row.stop_reason == "cancel" else run.stop_reason
-            reason = "It raised Interrupted." if outcome.state == "interrupted" else None
+            reason = None
+            if outcome.state == "interrupted":
+                reason = BROKEN_OFF if stop_reason == "stop" else "It raised Interrupted."
             self._settle(connection, row, outcome, stop_reason, reason)
 
     def _abandoned(self, connection: sa.Connection, rows: Sequence[Any]) -> None:
@@ -83,7 +86,9 @@ class Endings:
         if state == "queued":
             values |= {"state": state, "due_at": row.began_at or now(), "reason": "It gave way to a worker's stop."}
         elif state != "cancelled" and job and row.attempt <= job.retries:
-            values |= _retry(row, job, outcome._replace(state=state, error=error))
+            due_at = outcome.ended_at + timedelta(seconds=job.back_off(row.attempt))
+            values |= next_try(row, outcome._replace(state=state, error=error), due_at)
+            values["reason"] = f"Try {row.attempt} of {job.retries + 1} {_DID[state]}."
         else:
             values |= {"state": state, "ended_at": outcome.ended_at, "reason": reason, "stop_reason": stop_reason}
         connection.execute(runs.update().where(runs.c.id == row.id).values(values))
@@ -117,12 +122,12 @@ def _steps_after(row: Any, job: Job | None) -> list[str]:
     return [*(job.then if job else []), *(row.chain["after"] if row.chain else [])]
 
 
-def _retry(row: Any, job: Job, outcome: Outcome) -> dict[str, Any]:
+def next_try(row: Any, outcome: Outcome, due_at: datetime) -> dict[str, Any]:
+    """The values that put a run back into the queue, with the try that has ended in its history."""
     this = {"attempt": row.attempt, "state": outcome.state, "at": outcome.ended_at.isoformat(), "error": outcome.error}
     return {
         "state": "queued",
         "attempt": row.attempt + 1,
-        "due_at": outcome.ended_at + timedelta(seconds=job.back_off(row.attempt)),
+        "due_at": due_at,
         "earlier_tries": [*(row.earlier_tries or []), this][-MOST_TRIES_KEPT:],
-        "reason": f"Try {row.attempt} of {job.retries + 1} {_DID[outcome.state]}.",
     }

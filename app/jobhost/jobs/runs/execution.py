@@ -75,7 +75,7 @@ class Execution:
 
     def _failure(self, error: BaseException) -> Outcome:
         if isinstance(error, Interrupted):
-            return Outcome("queued" if self.run.stop_reason == "stop" else "interrupted", now())
+            return Outcome("queued" if self.run.stop_reason == "stop" and self.run.repeatable else "interrupted", now())
         if self.run.stop_reason != "cancel":
             log_failure(f"Run {self.run.id} of {self.run.name}", error)
         text = str(error) if isinstance(error, Problem) else "".join(traceback.format_exception(_trimmed(error)))

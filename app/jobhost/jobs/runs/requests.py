@@ -13,7 +13,11 @@ from jobhost.jobs.catalog import Catalog
 from jobhost.jobs.job import Args, Name, to_json
 from jobhost.jobs.models import CANCEL_TOPIC, RUNS_TOPIC, TURN, runs
 from jobhost.jobs.runs import history, queue
+from jobhost.jobs.runs.endings import next_try
+from jobhost.jobs.runs.execution import Outcome
 from jobhost.problems import Conflict, Invalid, naming_fields
+
+RETRIABLE = ("failed", "interrupted", "cancelled")
 
 
 class NewRun(Input):
@@ -30,10 +34,7 @@ class _Enqueued(Input):
 def run_now(catalog: Catalog, name: str, new: NewRun) -> int:
     """Also for a paused job. The run waits if the job is at its limit."""
     with catalog.host.database.write() as connection:
-        row = store.find(connection, name)
-        store.sound_job(catalog, row)
-        if row.retired:
-            raise Conflict(f"The job {name} is retired: it is no longer in the code.")
+        _require_runnable(catalog, connection, name)
         wake(connection, RUNS_TOPIC)
         args = to_json(new.args) if new.args else None
         return queue.add(connection, queue.new_run(name, "manual", new.scheduled_for or now(), args=args))
@@ -56,6 +57,20 @@ def enqueue(catalog: Catalog, name: str, args: object, at: datetime | None) -> N
     catalog.host.on_commit(f"a run of {name}", write)
 
 
+def retry(catalog: Catalog, run_id: int) -> None:
+    """Give an ended run one more try. Unlike a new run, it finds what the earlier tries remembered."""
+    with catalog.host.database.write() as connection:
+        take_turn(connection, TURN)
+        run = history.find(connection, run_id)
+        if run.state not in RETRIABLE:
+            raise Conflict(f"Only a failed, interrupted or cancelled run can be retried. This one is {run.state}.")
+        _require_runnable(catalog, connection, run.job)
+        values = next_try(run, Outcome(run.state, run.ended_at, run.error), now())
+        values |= {"ended_at": None, "stop_reason": None, "reason": "It is retried by request."}
+        connection.execute(runs.update().where(runs.c.id == run_id).values(values))
+        wake(connection, RUNS_TOPIC)
+
+
 def cancel(catalog: Catalog, run_id: int) -> None:
     """A queued run ends at once. A running one is told, and stays running until it stops."""
     this = runs.c.id == run_id
@@ -67,3 +82,10 @@ def cancel(catalog: Catalog, run_id: int) -> None:
             wake(connection, CANCEL_TOPIC)
         elif not queue.drop(connection, this, "cancelled", "It was cancelled while it waited."):
             raise Conflict(f"This run has already ended: its state is {history.find(connection, run_id).state}.")
+
+
+def _require_runnable(catalog: Catalog, connection: sa.Connection, name: str) -> None:
+    row = store.find(connection, name)
+    store.sound_job(catalog, row)
+    if row.retired:
+        raise Conflict(f"The job {name} is retired: it is no longer in the code.")

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from jobhost.db import storable
 from jobhost.host.threads import spawn
 from jobhost.jobs.job import Job, to_json
 from jobhost.jobs.models import StopReason
@@ -16,7 +17,7 @@ from jobhost.jobs.runs.output import Output, RunLog
 
 
 class Interrupted(Exception):
-    """Raise it to give way when `run.stopping` is set. After a worker's stop, the run is queued again."""
+    """Raise it to give way when `run.stopping` is set. After a worker's stop, a `repeatable` run is queued again."""
 
 
 class Run:
@@ -35,8 +36,10 @@ class Run:
         self.deadline = math.inf
         """Once `stopping` is set: the `time.monotonic()` by which the run should have ended."""
         self.output = Output(row.output)
-        self._facts: dict[str, Any] | None = row.facts
-        self._progress: list[float | None] | None = None
+        self.facts: dict[str, Any] | None = row.facts
+        self.repeatable = True
+        """Whether the run may simply begin again after it gives way to a worker's stop."""
+        self._progress: list[Any] | None = None
         self._changes = 0
         self._save_memo = save_memo
         self._on_stop: list[Callable[[StopReason], object]] = []
@@ -46,14 +49,14 @@ class Run:
     def log(self) -> RunLog:
         return RunLog(self.output)
 
-    def progress(self, done: float, total: float | None = None) -> None:
+    def progress(self, done: float, total: float | None = None, unit: str = "") -> None:
         """Cheap enough to call for each row."""
-        self._progress = [_finite(done) or 0, _finite(total)]
+        self._progress = [_finite(done) or 0, _finite(total), storable(str(unit))[:50]]
         self._changes += 1
 
     def record(self, label: str, value: Any) -> None:
         """Show a fact on the run's page: text, a number, or a list of dicts as a table."""
-        self._facts = json.loads(to_json({**(self._facts or {}), label: value}))
+        self.facts = json.loads(to_json({**(self.facts or {}), label: value}))
         self._changes += 1
 
     def remember(self, **values: Any) -> None:
@@ -96,7 +99,7 @@ class Run:
         return self._changes + self.output.writes
 
     def report(self) -> dict[str, Any]:
-        return {"output": self.output.text(), "progress": self._progress, "facts": self._facts} if self.version else {}
+        return {"output": self.output.text(), "progress": self._progress, "facts": self.facts} if self.version else {}
 
 
 def _react(react: Callable[[StopReason], object], reason: StopReason) -> None:

@@ -42,7 +42,7 @@ class JobView(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     name: str
-    source: Source | str
+    origin: Source | str = Field(description="Where it is defined.")
     state: JobState
     paused: bool
     problem: str | None
@@ -170,13 +170,23 @@ def cancel_run(run_id: int) -> RunView:
     return get_run(run_id)
 
 
+@_api.route("POST", "/runs/<id:run_id>/retry")
+def retry_run(run_id: int) -> RunView:
+    """Try a failed, interrupted or cancelled run again
+
+    It goes on from what it had saved: an export that was not delivered is sent without running its SQL again.
+    """
+    requests.retry(published_catalog(), run_id)
+    return get_run(run_id)
+
+
 def _job_view(status: Status) -> JobView:
     row, job = status.row, status.job
     fields = job.model_dump(mode="json", by_alias=True) | job.definition() if job else {}
     return JobView(
         **fields,
         name=row.name,
-        source=row.source,
+        origin=row.source,
         state=status.state,
         paused=row.paused,
         problem=status.problem,

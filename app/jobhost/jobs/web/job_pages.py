@@ -64,7 +64,8 @@ def show(name: str, errors: dict[str, str] | None = None) -> str:
     with current_catalog().host.database.read() as connection:
         rows, _ = history.search(connection, history.RunQuery.model_construct(job=name, limit=15), brief=True)
         latest = history.latest(connection, name)
-    return render("jobs/templates/job.html", status=status, runs=rows, latest=latest, errors=errors or {})
+    shown = {"status": status, "runs": rows, "latest": latest, "texts": status.next_texts(), "errors": errors or {}}
+    return render("jobs/templates/job.html", **shown)
 
 
 @pages.get("/new-job")
@@ -115,6 +116,7 @@ def preview() -> str:
         shown |= {"words": in_words(timing.schedule, timing.zone), "times": catalog.upcoming(timing, row, now(), 5)}
         job = catalog.parse(form.job_fields(catalog, values))
         shown["texts"] = job.preview(next(iter(shown["times"]), now().astimezone(job.zone)))
+        job.check()
     except Invalid as invalid:
         shown["faults"] = invalid.fields
     return render_plain("jobs/templates/preview.html", **shown)

@@ -42,6 +42,12 @@ def cancel(run_id: int) -> ResponseReturnValue:
     return go_to("runs.show", run_id=run_id)
 
 
+@pages.post("/<id:run_id>/retry")
+def retry(run_id: int) -> ResponseReturnValue:
+    requests.retry(current_catalog(), run_id)
+    return go_to("runs.show", run_id=run_id)
+
+
 @pages.post("/<id:run_id>/repeat")
 def repeat(run_id: int) -> ResponseReturnValue:
     catalog = current_catalog()

@@ -45,6 +45,15 @@ class Status:
     def words(self) -> str | None:
         return in_words(self.job.schedule, self.job.zone) if self.job else None
 
+    def next_texts(self) -> dict[str, str]:
+        """The job's preview for its next run, or else for now."""
+        if not self.job or self.problem:
+            return {}
+        try:
+            return self.job.preview(next(iter(self.upcoming), now().astimezone(self.job.zone)))
+        except Exception as error:  # The calendar may be the user's own code.
+            return {"Its dates cannot be worked out": str(error)}
+
 
 def published_catalog() -> Catalog:
     """A request can come before the host has written the jobs from code into the table."""
