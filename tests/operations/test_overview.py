@@ -39,7 +39,9 @@ def test_the_overview_and_the_metrics_tell_what_went_wrong(app, monitor, relay, 
     wanted = {"mail_finished_total failed": 1, "runs_ended_total failed": 1, "errors_total": 1, "check_up shop": 0}
     until(lambda: wanted.items() <= read_metrics(scraper).items())
     page = viewer.get("/overview").text
-    places = [page.index(each) for each in ("shop is down", "edited is broken", "1 mail failed", "1 open error")]
+    places = [
+        page.index(each) for each in ("shop is down", "Job failed", "edited is broken", "1 mail failed", "1 open error")
+    ]
     assert places == sorted(places) and "All is well" not in page
 
 

@@ -2,13 +2,21 @@
 
 import re
 
-from tests.support.installation import PASSWORD
+from tests.support.installation import PASSWORD, Client
 
 
 def submit(client, form_page, target=None, **fields):
     """POST `fields` to `target` with the CSRF token of `form_page`."""
     token = re.search(r'name="csrf_token" value="(\w+)"', client.get(form_page).text)[1]
     return client.post(target or form_page, data={"csrf_token": token, **fields})
+
+
+def signed_in_client(installation, url):
+    """An admin's session with a running server."""
+    installation.add_user("admin")
+    client = Client(url)
+    submit(client, "/sign-in", username="admin", password=PASSWORD)
+    return client
 
 
 def sign_in(page, url, name="admin"):

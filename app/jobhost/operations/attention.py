@@ -8,6 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from jobhost.alerts.models import alerts, troubles
+from jobhost.alerts.run_watch import FAILING
 from jobhost.db import now, tallies
 from jobhost.errors.models import groups
 from jobhost.jobs.models import jobs
@@ -70,7 +71,7 @@ def _jobs(connection: sa.Connection, _readings: Readings) -> list[Concern]:
     latest = sa.select(alerts.c.title).where(alerts.c.about == troubles.c.about).order_by(alerts.c.id.desc()).limit(1)
     active = (
         sa.select(jobs, troubles.c.announced_at, latest.label("alert"))
-        .outerjoin(troubles, troubles.c.about == "job:" + jobs.c.name)
+        .outerjoin(troubles, troubles.c.about == FAILING + jobs.c.name)
         .where(~jobs.c.retired, ~jobs.c.paused)
     )
     for job in connection.execute(active.order_by(jobs.c.name)):

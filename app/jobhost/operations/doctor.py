@@ -11,6 +11,7 @@ from jobhost.datajobs import databases, transfer
 from jobhost.host import Host, current_host
 from jobhost.host.liveness import Liveness
 from jobhost.host.models import leases, processes
+from jobhost.mail import diagnosis
 from jobhost.problems import Problem, Unavailable
 from jobhost.settings import Settings
 from jobhost.settings.connections import Connection, all_connections
@@ -56,6 +57,8 @@ def _examinations(host: Host) -> Iterator[tuple[str, Examination]]:
     yield "Host", partial(_processes, host)
     yield "Relay", partial(_relay, settings)
     yield "Alerts", partial(_alerts, settings)
+    if settings.imap_url:
+        yield "Bounce mailbox", partial(diagnosis.check_mailbox, settings)
     if settings.redis_url:
         yield "Redis", partial(_redis, settings.redis_url.get_secret_value())
     if settings.amqp_url:
@@ -96,11 +99,9 @@ def _processes(host: Host) -> str:
 
 
 def _relay(settings: Settings) -> str:
-    if settings.trial:
-        return "The trial delivers to a folder."
-    if not settings.smtp_url:
+    if not settings.smtp_url and not settings.trial:
         raise Advice(f"{PREFIX}SMTP_URL is not set, so mail waits in the queue.")
-    return f"{settings.smtp_url} is set."
+    return diagnosis.check_relay(settings)
 
 
 def _alerts(settings: Settings) -> str:

@@ -3,10 +3,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, FilePath, PlainValidator
 
-from jobhost.settings.general import CommaSeparated, GeneralSettings, Rate
+from jobhost.settings.general import CommaSeparated, Days, GeneralSettings, Rate
 
 Seconds = Annotated[float, Field(ge=0, le=30 * 86400)]
-Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 def _public_url(text: str) -> str:

@@ -35,6 +35,7 @@ def find_zone(name: str | ZoneInfo) -> ZoneInfo:
 
 
 CommaSeparated = Annotated[list[T], NoDecode, BeforeValidator(_split_commas)]
+Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class Rate:

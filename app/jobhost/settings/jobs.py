@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from jobhost.settings.general import GeneralSettings
+from jobhost.settings.general import Days, GeneralSettings
 
 
 class JobSettings(GeneralSettings):
@@ -9,4 +9,4 @@ class JobSettings(GeneralSettings):
     jobs_in_web: bool = True
     job_grace: float = Field(default=30, gt=0, le=86400)
     job_overdue_after: float = Field(default=300, gt=0, le=31 * 86400)
-    job_history_days: float = Field(default=30, gt=0, le=36500)
+    job_history_days: Days = 30
