@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobhost.errors.arrival import Arrival
+from jobhost.errors.event import parse_object
 from jobhost.errors.report import Report
 from jobhost.errors.scrub import scrub
 
@@ -19,6 +20,7 @@ from jobhost.errors.scrub import scrub
         {"user[pass]": ["hunter2"]},
         {"headers": [["Cookie", "a=hunter2"]]},
         [{"Key": "password", "Value": "hunter2"}],
+        {"form": {'{"password": "hunter2"}': ""}},
         "a=1&password=hunter2&b=2",
         "user%5Bpassword%5D=hunter2",
         "password_confirmation=hunter2",
@@ -111,3 +113,8 @@ def test_a_stack_trace_in_text_gives_the_place(detail, place):
 def test_a_microsoft_date_is_utc_whatever_its_offset():
     report = Report.model_validate({"ExceptionType": "E", "DateTime": "/Date(1700000000000+0800)/"})
     assert report.as_event()["timestamp"] == "2023-11-14T22:13:20+00:00"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_report_is_read_as_windows_programs_encode_it(encoding):
+    assert parse_object('{"message": "訂單"}\r\n'.encode(encoding), "body") == {"message": "訂單"}

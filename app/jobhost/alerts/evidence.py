@@ -26,7 +26,7 @@ State = DeliveryState | Literal["snoozed", "unaddressed"]
 _progress = sa.func.coalesce(messages.c.state, deliveries.c.state, "queued")
 _state = sa.case((_progress == "queued", "pending"), (_progress.in_(["failed", "cancelled"]), "failed"), else_="sent")
 _routes = addressees.outerjoin(deliveries).outerjoin(messages)
-_failed = sa.select(addressees.c.alert).select_from(_routes).where(_state == "failed", ~addressees.c.superseded)
+_failed_deliveries = sa.select(deliveries.c.id).outerjoin(messages).where(_state == "failed")
 
 
 class Attempt(BaseModel):
@@ -72,7 +72,7 @@ class AlertQuery(PageQuery):
 def search(connection: sa.Connection, query: AlertQuery) -> tuple[list[AlertSummary], str | None]:
     matches = alerts.select().filter_by(**query.model_dump(include={"project", "about"}, exclude_none=True))
     if query.state:
-        matches = matches.where(alerts.c.id.in_(_failed))
+        matches = matches.where(alerts.c.id.in_(_missed_by(_failed_deliveries)))
     rows, cursor = fetch_page(connection, matches, alerts.c.id, query)
     return _summaries(connection, rows), cursor
 
@@ -83,7 +83,9 @@ def latest_about(connection: sa.Connection, *things: str) -> list[AlertSummary]:
 
 
 def count_failed(connection: sa.Connection) -> int:
-    recent = _failed.where(deliveries.c.created_at > now() - FAILURES_SHOWN_FOR).distinct().subquery()
+    recent = (
+        _missed_by(_failed_deliveries.where(deliveries.c.created_at > now() - FAILURES_SHOWN_FOR)).distinct().subquery()
+    )
     return connection.execute(sa.select(sa.func.count()).select_from(recent)).scalar_one()
 
 
@@ -107,6 +109,11 @@ def routes(connection: sa.Connection, ids: Sequence[int]) -> dict[int, list[Any]
     for row in connection.execute(rows.where(one_of(addressees.c.alert)).order_by(addressees.c.id), {"ids": ids}):
         by_alert[row.alert].append(row)
     return by_alert
+
+
+def _missed_by(failed: sa.Select[int]) -> sa.Select[int]:
+    """Deliveries are few beside alerts, so the search starts from them."""
+    return sa.select(addressees.c.alert).where(addressees.c.delivery.in_(failed), ~addressees.c.superseded)
 
 
 def _summaries(connection: sa.Connection, rows: Sequence[Any]) -> list[AlertSummary]:

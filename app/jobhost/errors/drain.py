@@ -4,8 +4,9 @@ An id moves to a second list while it is worked on, and leaves Redis only after 
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import redis
@@ -15,7 +16,7 @@ from jobhost.alerts import projects
 from jobhost.db import insert_new, now, storable
 from jobhost.errors.arrival import Arrival, receipt_for
 from jobhost.errors.event import LARGEST_EVENT, TOO_LARGE, parse_object
-from jobhost.errors.intake import Intake, was_received
+from jobhost.errors.intake import Intake, received
 from jobhost.errors.models import parked
 from jobhost.errors.report import QueuedReport
 from jobhost.host import Host, Service
@@ -106,12 +107,13 @@ class Drain(Service):
     def _settle(self, sizes: dict[bytes, int | redis.ResponseError]) -> None:
         readable = [entry for entry, size in sizes.items() if isinstance(size, int) and 0 < size <= LARGEST_EVENT]
         bodies = dict(zip(readable, self._ask("GET", readable), strict=True))
+        find_project = cache(self._find_project)  # For this batch alone, since a token can be changed.
         arrivals: dict[bytes, Arrival] = {}
         faults: dict[bytes, str] = {}
         for entry, size in sizes.items():
             try:
                 if isinstance(body := bodies.get(entry), bytes):
-                    arrivals[entry] = self._read(entry, body)
+                    arrivals[entry] = _read(entry, body, find_project)
                 elif not isinstance(size, int):
                     faults[entry] = "Its key does not hold a string."
                 elif size > LARGEST_EVENT:
@@ -128,15 +130,9 @@ class Drain(Service):
                 _park(connection, faults)
             self._remove([*arrivals, *faults], bodies=list(arrivals))
 
-    def _read(self, entry: bytes, body: bytes) -> Arrival:
-        with naming_fields():
-            report = QueuedReport.model_validate(parse_object(body, "body"))
+    def _find_project(self, token: str) -> Any:
         with self._host.database.read() as connection:
-            project = projects.by_secret(connection, report.token or "")
-        if not project:
-            raise Invalid({"WebToken": "no project has this token"})
-        # The list is its own brake, and a producer that has gone cannot be told to come back later.
-        return Arrival.of(report.as_event(), project.id, receipt=_receipt(entry), limited=False)
+            return projects.by_secret(connection, token)
 
     def _remove(self, entries: Sequence[bytes], bodies: Sequence[bytes]) -> None:
         """An id could name any key. Only one that held a report with a project's token is ours to delete."""
@@ -159,9 +155,19 @@ class Drain(Service):
         return answers
 
 
+def _read(entry: bytes, body: bytes, find_project: Callable[[str], Any]) -> Arrival:
+    with naming_fields():
+        report = QueuedReport.model_validate(parse_object(body, "body"))
+    if not (project := find_project(report.token or "")):
+        raise Invalid({"WebToken": "no project has this token"})
+    # The list is its own brake, and a producer that has gone cannot be told to come back later.
+    return Arrival.of(report.as_event(), project.id, receipt=_receipt(entry), limited=False)
+
+
 def _park(connection: sa.Connection, faults: dict[bytes, str]) -> None:
+    known = received(connection, [_receipt(entry) for entry in faults])
     for entry, reason in faults.items():
-        if not was_received(connection, key := _receipt(entry)):  # A repeated id finds its body gone.
+        if (key := _receipt(entry)) not in known:  # A repeated id finds its body gone.
             row = {"key": key, "entry": entry[:LONGEST_ID], "reason": storable(reason), "parked_at": now()}
             connection.execute(insert_new(connection, parked), row)
 

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 def parse_object(data: bytes, what: str) -> Json:
     try:
-        parsed = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+        parsed = json.loads(data.decode(json.detect_encoding(data), "replace"), strict=False)
     except (ValueError, RecursionError) as error:
         raise Invalid({what: f"is not JSON: {error}"}) from None
     if not isinstance(parsed, dict):

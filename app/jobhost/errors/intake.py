@@ -39,7 +39,7 @@ _lock_projects = Prepared(
 _find_quota = Prepared(quotas.select().where(_keyed(quotas, "project")))
 _new_quota = Prepared(quotas.insert())
 _set_quota = Prepared(quotas.update().where(_keyed(quotas, "project")))
-_find_receipt = Prepared(sa.select(receipts.c.id).where(_keyed(receipts, "key")))
+_find_receipts = sa.select(receipts.c.key).where(receipts.c.key.in_(sa.bindparam("keys")))
 _new_receipt = Prepared(receipts.insert())
 _more = sa.bindparam("more", type_=sa.Integer)
 _count_in_group = Prepared(
@@ -74,24 +74,36 @@ class Intake:
         """For each that is past its project's rate, when the project may report again."""
         at = now()
         refusals: list[datetime | None] = [None] * len(arrivals)
-        for project in _lock_projects.run(connection, ids={each.project for each in arrivals}):
+        locked = _lock_projects.run(connection, ids={each.project for each in arrivals})
+        known, new_receipts, new_samples = (
+            received(connection, [each.receipt for each in arrivals if each.receipt]),
+            [],
+            [],
+        )
+        for project in locked:
             quota = _Quota(connection, project.id, Rate(project.rate or str(self._host.settings.error_rate)), at)
             by_group: dict[bytes, list[Arrival]] = defaultdict(list)
             for position, arrival in enumerate(arrivals):
-                if arrival.project != project.id or (arrival.receipt and was_received(connection, arrival.receipt)):
+                if arrival.project != project.id or arrival.receipt in known:
                     continue
                 if arrival.counts_towards_rate and not quota.take():
                     refusals[position] = quota.ends_at
                     continue
                 if arrival.receipt:
-                    _new_receipt.run(connection, key=arrival.receipt, received_at=at)
+                    known.add(arrival.receipt)
+                    new_receipts.append({"key": arrival.receipt, "received_at": at})
                 by_group[arrival.fingerprint].append(arrival)
             quota.save()
             for alike in by_group.values():
-                self._add_to_group(connection, project, alike, at)
+                new_samples += _samples_of(self._add_to_group(connection, project, alike, at), alike, at)
+        _new_receipt.run_many(connection, new_receipts)
+        _drop_sample.run_many(
+            connection, [{"its_error_group": row["error_group"], "its_slot": row["slot"]} for row in new_samples]
+        )
+        _new_sample.run_many(connection, new_samples)
         return refusals
 
-    def _add_to_group(self, connection: sa.Connection, project: Any, alike: Sequence[Arrival], at: datetime) -> None:
+    def _add_to_group(self, connection: sa.Connection, project: Any, alike: Sequence[Arrival], at: datetime) -> Any:
         first, more, news = alike[0], len(alike), None
         key = {"project": project.id, "fingerprint": first.fingerprint}
         found = _count_in_group.run(connection, **{f"its_{name}": key[name] for name in key}, more=more, last_seen=at)
@@ -105,12 +117,12 @@ class Intake:
         hour = at.replace(minute=0, second=0, microsecond=0)
         if not _count_in_hour.run(connection, its_error_group=group.id, its_hour=hour, more=more):
             _new_hour.run(connection, error_group=group.id, hour=hour, count=more)
-        _keep_samples(connection, group, alike, at)
         tally(connection, "errors reported", more)
         if news:
             title, detail = f"{news}: {first.title}", _describe(read_sample(first.sample))
             alert = Alert(about(group.id), "problem", title, detail, f"/errors/{group.id}", project.name)
             self._alerter.tell(connection, alert)
+        return group
 
 
 class _Quota:
@@ -140,8 +152,9 @@ def about(group_id: int) -> str:
     return f"error:{group_id}"
 
 
-def was_received(connection: sa.Connection, receipt: bytes) -> bool:
-    return bool(_find_receipt.run(connection, its_key=receipt))
+def received(connection: sa.Connection, keys: Sequence[bytes]) -> set[bytes]:
+    """Those of these receipts whose events have been counted."""
+    return set(connection.scalars(_find_receipts, {"keys": keys})) if keys else set()
 
 
 def current_intake() -> Intake:
@@ -149,15 +162,12 @@ def current_intake() -> Intake:
     return intake
 
 
-def _keep_samples(connection: sa.Connection, group: Any, alike: Sequence[Arrival], at: datetime) -> None:
+def _samples_of(group: Any, alike: Sequence[Arrival], at: datetime) -> list[dict[str, Any]]:
     by_slot = {
         0 if number == 1 else 1 + number % (SAMPLES_KEPT - 1): {"number": number, "data": arrival.sample}
         for number, arrival in enumerate(alike, group.total - len(alike) + 1)
     }
-    _drop_sample.run_many(connection, [{"its_error_group": group.id, "its_slot": slot} for slot in by_slot])
-    _new_sample.run_many(
-        connection, [{"error_group": group.id, "slot": slot, "received_at": at, **by_slot[slot]} for slot in by_slot]
-    )
+    return [{"error_group": group.id, "slot": slot, "received_at": at, **by_slot[slot]} for slot in by_slot]
 
 
 def _describe(event: Event) -> str:

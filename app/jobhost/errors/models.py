@@ -23,6 +23,7 @@ groups = sa.Table(
     sa.Column("last_seen", UtcTime, nullable=False),
     sa.UniqueConstraint("project", "fingerprint"),
     sa.Index(None, "state", "last_seen", "id"),
+    sa.Index(None, "last_seen", "id"),
     sqlite_autoincrement=True,
 )
 

@@ -1,11 +1,12 @@
 """Taking secrets out of an event: by the name of a field, and by their look inside a text."""
 
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 FILTERED = "[Filtered]"
 DEEPEST = 40
+LONGEST_LINE = 120
 
 # No quantifier before the value is unbounded, so that a search takes time in proportion to the text.
 _WORDS = (
@@ -43,13 +44,14 @@ _IN_CODE = _pattern(rf"({_ASSIGNED}){_QUOTED}", r"""(["']bearer )[\w.~+/=-]{8,}"
 _CODE_FIELDS = frozenset({"context_line", "pre_context", "post_context"})
 
 
-def _hide(pattern: re.Pattern[str], text: str) -> str:
+def _hide(text: str, is_code: bool) -> str:
     if not _HINT.search(text.lower()):  # Most texts end here, at a fraction of the cost.
         return text
-    return pattern.sub(lambda found: found[found.lastindex or 0] + FILTERED, text)
+    return (_IN_CODE if is_code else _IN_TEXT).sub(lambda found: found[found.lastindex or 0] + FILTERED, text)
 
 
-scrub_text = partial(_hide, _IN_TEXT)
+# The events of a storm repeat their file names and source lines.
+_hide_in_line = lru_cache(maxsize=16384)(_hide)
 
 
 @lru_cache(maxsize=4096)
@@ -57,24 +59,25 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name.lower()))
 
 
-def scrub(value: Any, depth: int = 0, pattern: re.Pattern[str] = _IN_TEXT) -> Any:
+def scrub(value: Any, depth: int = 0, is_code: bool = False) -> Any:
     """A copy of JSON data without its secrets."""
     if isinstance(value, str):
-        return _hide(pattern, value)
-    if not isinstance(value, dict | list):
+        return (_hide_in_line if len(value) <= LONGEST_LINE else _hide)(value, is_code)
+    if not isinstance(value, (dict, list)):
         return value
     if depth == DEEPEST:
         return "[Too deep]"
     if isinstance(value, list):
-        if pattern is _IN_TEXT and len(value) == 2 and _names_a_secret(value[0]):  # A header, as a pair.
+        if not is_code and len(value) == 2 and _names_a_secret(value[0]):  # A header, as a pair.
             return [value[0], FILTERED]
-        return [scrub(each, depth + 1, pattern) for each in value]
+        return [scrub(each, depth + 1, is_code) for each in value]
     if "Value" in value and _names_a_secret(value.get("Key") or value.get("Name")):  # .NET's way to write a pair.
         value = {**value, "Value": FILTERED}
     return {
-        name: FILTERED
+        # A body that was parsed as a form by mistake becomes one long name.
+        name if name.isidentifier() else scrub(name): FILTERED
         if _is_secret(name[-100:])
-        else scrub(each, depth + 1, _IN_CODE if name in _CODE_FIELDS else _IN_TEXT)
+        else scrub(each, depth + 1, name in _CODE_FIELDS)
         for name, each in value.items()
     }
 

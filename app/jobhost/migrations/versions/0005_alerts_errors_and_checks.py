@@ -155,6 +155,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("jobhost_error_groups", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("jobhost_error_groups_last_seen_id_ix"), ["last_seen", "id"], unique=False)
         batch_op.create_index(
             batch_op.f("jobhost_error_groups_state_last_seen_id_ix"), ["state", "last_seen", "id"], unique=False
         )
@@ -231,6 +232,8 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("error_group", "slot", name=op.f("jobhost_error_samples_pk")),
     )
+    if op.get_bind().dialect.name == "postgresql":  # A sample is compressed already.
+        op.execute("ALTER TABLE jobhost_error_samples ALTER COLUMN data SET STORAGE EXTERNAL")
     op.create_table(
         "jobhost_alert_addressees",
         sa.Column("id", ID, nullable=False),
