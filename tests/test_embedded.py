@@ -70,8 +70,8 @@ def test_their_site_is_as_it_was_before_and_after_our_tables_exist(shop):
 
     shop.add_user("admin")
     token = re.search(r'name="csrf_token" value="(\w+)"', site.get("/jobhost/").text)[1]
-    queue = site.post("/jobhost/sign-in", data={"csrf_token": token, "username": "admin", "password": PASSWORD})
-    assert "1 message" in queue.text
+    site.post("/jobhost/sign-in", data={"csrf_token": token, "username": "admin", "password": PASSWORD})
+    assert "1 message" in site.get("/jobhost/mail/queue").text
     assert [(cookie.name, cookie.path) for cookie in site.cookies] == [("jobhost_session", "/jobhost")]
     assert site.get("/account", allow_redirects=False).status_code == 302
 

@@ -1,6 +1,7 @@
 """Puts the features into a Flask app."""
 
 import importlib
+import sys
 from typing import TypeVar
 
 import click
@@ -17,6 +18,9 @@ from jobhost.settings import Settings
 from jobhost.web import Site
 from jobhost.web import commands as web_commands
 from jobhost.web.guard import Authorize
+
+if "gunicorn.arbiter" not in sys.modules:  # A server drafts no migrations, and is spared alembic's memory.
+    import jobhost.db.alembic_guard  # noqa: F401
 
 AnyService = TypeVar("AnyService", bound=Service)
 

@@ -1,20 +1,17 @@
-"""Migrating our tables, and keeping the user's migrations away from them."""
+"""Migrating our tables. Alembic costs a process 8 MB, so a worker checks the schema without it."""
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.autogenerate import comparators
-from alembic.autogenerate.api import AutogenContext
-from alembic.config import Config
-from alembic.script import ScriptDirectory
-from alembic.util import DispatchPriority
 
 from jobhost.db.columns import TABLE_PREFIX
 from jobhost.db.database import Database, outages_as_unavailable
 from jobhost.problems import Misconfigured
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 VERSION_TABLE = f"{TABLE_PREFIX}alembic_version"
 MIGRATIONS = Path(__file__).parent.parent / "migrations"
@@ -24,7 +21,9 @@ class WrongSchema(Misconfigured):
     status = 503
 
 
-def alembic_config(connection: sa.Connection) -> Config:
+def alembic_config(connection: sa.Connection) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
@@ -32,6 +31,8 @@ def alembic_config(connection: sa.Connection) -> Config:
 
 def upgrade(database: Database, revision: str = "head") -> None:
     """Apply the missing migrations, all or none. Safe when several processes call it at once."""
+    from alembic import command
+
     with outages_as_unavailable(), database.backend.migrating() as connection:
         _known_revision(connection)
         command.upgrade(alembic_config(connection), revision)
@@ -45,8 +46,8 @@ def check(database: Database, upgrade_command: str) -> None:
 
 @cache
 def _revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()]
+    """Newest first. A migration's file name starts with its revision."""
+    return sorted((path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/*.py")), reverse=True)
 
 
 def _known_revision(connection: sa.Connection) -> str | None:
@@ -56,12 +57,3 @@ def _known_revision(connection: sa.Connection) -> str | None:
     if revision and revision not in _revisions():
         raise WrongSchema(f"The database was migrated by a newer Jobhost (revision {revision}). Install that release.")
     return revision
-
-
-@comparators.dispatch_for("autogenerate", priority=DispatchPriority.FIRST)
-def _hide_our_tables(context: AutogenContext, _operations: Any) -> None:
-    """The user's autogenerate would take tables that are not in their models for ones to drop."""
-    if context.migration_context.version_table != VERSION_TABLE:
-        context._name_filters.append(
-            lambda name, kind, _parents: not (kind == "table" and str(name).startswith(TABLE_PREFIX))
-        )

@@ -1,7 +1,7 @@
 """The installation as a whole: the overview, the metrics and `jobhost doctor`."""
 
 from jobhost.host import Host
-from jobhost.operations import metrics, pages
+from jobhost.operations import api, pages
 from jobhost.operations.activity import RollUp
 from jobhost.operations.doctor import doctor
 from jobhost.web import Site
@@ -11,4 +11,4 @@ __all__ = ["doctor", "install"]
 
 def install(host: Host, site: Site) -> None:
     host.add_service(RollUp(host.database))
-    site.add(api=metrics.api, pages=[pages.pages], layout=pages.layout)
+    site.add(api=api.api, pages=[pages.pages], layout=pages.layout)

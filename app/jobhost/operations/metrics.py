@@ -10,14 +10,9 @@ from prometheus_client.registry import Collector
 from jobhost.db import now, tallies
 from jobhost.host import current_host
 from jobhost.operations import readings
-from jobhost.web import Api
-
-api = Api("Operations")
 
 
-@api.route("GET", "/metrics", scope="metrics", returns="text/plain")
-def metrics() -> Response:
-    """Read the installation's metrics, in Prometheus's text format."""
+def as_response() -> Response:
     return Response(generate_latest(_Installation()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
