@@ -144,6 +144,14 @@ def test_a_sheet_too_large_for_memory_fails_only_the_run(load):
 
 
 @shop_on("sqlite")
+@pytest.mark.parametrize("config", [{"JOBHOST_WORKBOOK_LIMIT_MB": 1}])
+def test_a_workbook_past_the_limit_is_refused_by_its_size(load):
+    assert load(workbook(A=[["id"], [1]])) == [(1, None, None, None)]
+    with pytest.raises(StepFailed, match=r"unpacks to 2 MB, and the limit is 1\. .*JOBHOST_WORKBOOK_LIMIT_MB"):
+        load(workbook(A=[["id"], *([number] for number in range(25_000))]))
+
+
+@shop_on("sqlite")
 def test_settings_settle_what_is_ambiguous(load):
     content, fields = (
         "nr;price;order_day;x\n1;1,234;01/02/2024;y",

@@ -28,7 +28,8 @@ class MySql(Session):
         return bool(self.driver.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
 
     def begin(self, table: sa.Table, *, replacing: bool) -> None:
-        engine = table.kwargs.get(f"{self.connection.dialect.name}_engine")
+        options = sa.inspect(self.connection).get_table_options(table.name, table.schema)
+        engine = options.get(f"{self.connection.dialect.name}_engine")
         self._cursor.execute("SELECT transactions FROM information_schema.engines WHERE engine = %s", [engine])
         if ("NO",) in self._cursor.fetchall():
             raise StepFailed(f"{table.fullname} is a {engine} table, which cannot undo a failed load; use InnoDB")

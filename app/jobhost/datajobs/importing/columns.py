@@ -15,6 +15,7 @@ from jobhost.datajobs.runs import StepFailed
 
 Column = sa.Column[Any]
 
+_SEPARATORS = re.compile(r"[\s_-]+")
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INTEGER": 32}
 
 
@@ -23,11 +24,12 @@ def find_table(session: Session, name: str) -> sa.Table:
     for spelling in dict.fromkeys([name, name.lower()]):
         schema, _, table = spelling.removeprefix(f"{session.connection.dialect.default_schema_name}.").rpartition(".")
         try:
-            return sa.Table(
-                table, sa.MetaData(), schema=schema or None, autoload_with=session.connection, resolve_fks=False
-            )
+            # Only its columns: reflecting a whole table takes longer than loading a small file.
+            found = sa.inspect(session.connection).get_columns(table, schema or None)
         except sa.exc.NoSuchTableError:
             continue
+        columns = (sa.Column(each["name"], each["type"], nullable=each["nullable"]) for each in found)
+        return sa.Table(table, sa.MetaData(), *columns, schema=schema or None)
     raise StepFailed(f"There is no table {name}. An import loads a table that exists.")
 
 
@@ -76,6 +78,8 @@ class Matcher:
         return matched
 
     def _find(self, header: str) -> Column | None:
+        if not self._mapped:
+            return self._by_name(header)
         if (column := self._mapped.get(_loosely(header))) is not None:
             return column
         column = self._by_name(header)
@@ -125,4 +129,4 @@ def reader_for(
 
 def _loosely(name: str) -> str:
     """So that `Order Date` finds order_date."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())

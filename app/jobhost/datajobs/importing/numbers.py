@@ -26,6 +26,7 @@ def _spelling(mark: str, other: str) -> re.Pattern[str]:
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_NOT_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\0)")
 _GAPS = re.compile(r"[^0-9]")
 
 
@@ -46,9 +47,11 @@ class Number(Conventional):
     def read(self, cells: Sequence[str]) -> Sequence[str | None]:
         text = "\0".join(cells) + "\0"
         marks = {mark for mark in MARKS if mark in text}
-        settled = not marks or (len(marks) == 1 and marks == self._possible)
-        if settled and text.count("\0") == len(cells) and self._clean.fullmatch(text):
-            return [cell or None for cell in (text[:-1].replace(",", ".").split("\0") if "," in marks else cells)]
+        if len(marks) < 2 and text.count("\0") == len(cells) and self._clean.fullmatch(text):
+            if marks < self._possible and (_NOT_THOUSANDS.search(text) or (self._comma_delimited and "." in marks)):
+                self._possible = marks
+            if not marks or marks == self._possible:
+                return [cell or None for cell in (text[:-1].replace(",", ".").split("\0") if "," in marks else cells)]
         return super().read(cells)
 
     def _readings(self, cell: str) -> Mapping[str, str]:

@@ -18,6 +18,7 @@ from jobhost.datajobs.importing.options import Source
 from jobhost.datajobs.importing.values import NumberCell
 from jobhost.datajobs.runs import StepFailed, cancelled_on_stop
 from jobhost.datajobs.step import codec
+from jobhost.host import current_host
 from jobhost.jobs import Run
 
 HEADER_WITHIN = 100
@@ -92,7 +93,8 @@ def _records(lines: Iterable[str], delimiter: str, skipped: int, *, spaced: bool
 
 @contextmanager
 def _workbook(run: Run, path: Path, source: Source, score: Score) -> Iterator[Sheet]:
-    reader = [sys.executable, "-P", str(Path(__file__).with_name("workbook_reader.py")), str(path), source.sheet or ""]
+    program, limit = Path(__file__).with_name("workbook_reader.py"), current_host().settings.workbook_limit_mb
+    reader = [sys.executable, "-P", str(program), str(path), source.sheet or "", str(limit)]
     with (
         process_group.start(reader, stderr=subprocess.DEVNULL) as group,
         cancelled_on_stop(run, partial(group.send, signal.SIGKILL)),

@@ -56,6 +56,12 @@ class Date(_Dated):
         super().__init__(order)
         self._known: dict[str, str] = {}  # A column seldom has many different days.
 
+    def read(self, cells: Sequence[str]) -> Sequence[str | None]:
+        with suppress(ValueError):
+            if all(str(date.fromisoformat(cell)) == cell for cell in set(cells) if cell):
+                return [cell or None for cell in cells]
+        return super().read(cells)
+
     def _convert_all(self, cells: Sequence[str]) -> Mapping[str, str]:
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()

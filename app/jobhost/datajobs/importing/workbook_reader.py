@@ -4,15 +4,19 @@ Calamine holds a whole sheet in memory, and aborts if it cannot. So it runs apar
 """
 
 import json
+import math
+import os
 import resource
 import sys
+import zipfile
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 import python_calamine as calamine
 
-MOST_MEMORY = 2 << 30
+MEMORY_FOR_EACH_BYTE = 5  # A full sheet takes about twice its unpacked size.
+MEMORY_TO_START = 64 << 20
 
 
 def _cell(value: Any) -> str | float:
@@ -32,10 +36,23 @@ def _say(reply: object) -> None:
     sys.stdout.write(json.dumps(reply) + "\n")
 
 
-def main(path: str, wanted: str) -> None:
+def _unpacked_size(path: str) -> int:
+    """That of the largest part, by the archive's index."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return max((part.file_size for part in archive.infolist()), default=0)
+    except zipfile.BadZipFile:  # An old .xls, or a damaged file that Calamine will explain.
+        return os.path.getsize(path)
+
+
+def main(path: str, wanted: str, limit_mb: str) -> None:
+    limit = int(limit_mb) << 20
+    if (size := _unpacked_size(path)) > limit:
+        advice = "Ask for it as CSV, or raise JOBHOST_WORKBOOK_LIMIT_MB"
+        return _say(f"the workbook unpacks to {math.ceil(size / 2**20):,} MB, and the limit is {limit_mb}. {advice}")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_TO_START + MEMORY_FOR_EACH_BYTE * limit,) * 2)
     with open(path, "rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
     visible = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
