@@ -124,6 +124,7 @@ def test_a_workbook_with_a_title_and_typed_cells(load):
         ("id,name\n1," + "x" * 21, "column name: 'x+' is longer than 20"),
         ("id,order_day\n1,01/02/2024", "'01/02/2024' is ambiguous. Set source.date_order to 'dmy' for 2024-02-01 or"),
         ("id;price\n1;1,234", "'1,234' is ambiguous. Set source.decimal"),
+        ("id,price\n1,n/a", "'n/a' is not a number. .*source.nulls.*source.footer_rows"),
         ("id,price\n1,0.0001", "more than 3 decimal places"),
     ],
 )

@@ -10,12 +10,13 @@ from jobhost.datajobs.databases.session import Session
 from jobhost.datajobs.importing.columns import Column, Matcher, reader_for
 from jobhost.datajobs.importing.options import Source
 from jobhost.datajobs.importing.sheets import Line, Sheet, open_sheet
-from jobhost.datajobs.importing.values import Reader, Unfit
+from jobhost.datajobs.importing.values import Reader, Text, Unfit
 from jobhost.datajobs.runs import StepFailed, give_way
 from jobhost.jobs import Run
 
 BATCH_ROWS = 5000
 BATCH_CHARACTERS = 1 << 20
+_WORD_ADVICE = ". If it stands for no value, set source.nulls; if it is in a footer, source.footer_rows"
 
 
 class _Batch(NamedTuple):
@@ -85,8 +86,10 @@ class Loader:
             if not column.nullable and None in values:
                 raise Unfit(cells[values.index(None)], "is empty, but the column needs a value")
         except Unfit as unfit:
+            is_word = unfit.value.strip() and not isinstance(reader, Text) and not any(map(str.isdigit, unfit.value))
+            advice = _WORD_ADVICE if is_word else ""
             where = batch.where(cells.index(unfit.value))
-            raise StepFailed(f"{where}, column {column.name}: {unfit.value!r:.200} {unfit}") from None
+            raise StepFailed(f"{where}, column {column.name}: {unfit.value!r:.200} {unfit}{advice}") from None
         return values
 
     def _insert(self, batch: _Batch, names: list[str], columns: list[Sequence[str | None]]) -> None:
