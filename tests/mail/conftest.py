@@ -2,6 +2,7 @@ import pytest
 
 from jobhost.host.supervisor import Server
 from tests.support.basics import until
+from tests.support.dovecot import Dovecot
 from tests.support.relay import Relay
 
 
@@ -9,6 +10,12 @@ from tests.support.relay import Relay
 def relay():
     with Relay() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def dovecot():
+    with Dovecot() as server:
+        yield server
 
 
 @pytest.fixture
@@ -61,6 +68,14 @@ class Mailer:
 
     def fault(self):
         return until(lambda: self.status()["fault"], what="a fault")
+
+    def bounce(self, raw):
+        reply = self.api.post("/api/v1/bounces", data=raw, content_type="message/rfc822")
+        assert reply.status_code == 200, reply.json
+        return reply.json
+
+    def suppressions(self):
+        return self.api.get("/api/v1/suppressions").json["data"]
 
     def ids(self, **query):
         return [each["id"] for each in self.api.get("/api/v1/messages", query_string=query).json["data"]]

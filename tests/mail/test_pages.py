@@ -38,6 +38,10 @@ def test_in_chromium_a_mail_is_composed_refused_found_and_retried(server, relay,
         page.get_by_role("link", name="发票.pdf").click()
     assert download.value.path().read_bytes() == b"%PDF"
 
+    page.get_by_role("link", name="Suppressed").click()
+    page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_text("ada@x.test can be mailed again.")).to_be_visible()
+
     page.get_by_role("link", name="Failed 1").click()
     page.get_by_label("Recipient").fill("bob@x.test")
     expect(page.locator("#messages")).to_contain_text("No message matches")

@@ -128,6 +128,13 @@ class TestOAuth:
         provider.refresh_token = "refresh-0"
         assert mail.outcomes(message) == ["accepted"]
 
+    def test_the_mailbox_signs_in_with_a_token_too(self, database_url, config, dovecot):
+        url = dovecot.url("me", "&auth=oauth", password="")
+        settings = Settings.load(config | {"JOBHOST_IMAP_URL": url})
+        with pytest.raises(Unavailable, match="refused the sign-in"):  # It takes only the second token.
+            diagnosis.check_mailbox(settings)
+        assert "accepts the sign-in of me" in diagnosis.check_mailbox(settings)
+
     def test_the_conversation_shows_no_token(self, command, provider):
         assert "> AUTH XOAUTH2 ***\n< 235" in command("a@example.com").output
         provider.access_token = None

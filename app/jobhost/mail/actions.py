@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import sqlalchemy as sa
 
 from jobhost.db import Database, now, wake
-from jobhost.mail import accept, search, states
-from jobhost.mail.models import TOPIC, messages, outbox, queue, recipients
+from jobhost.mail import accept, bodies, search, states
+from jobhost.mail.models import TOPIC, messages, outbox, queue, recipients, suppressions
 from jobhost.problems import Conflict
 
 BATCH = 500
@@ -26,7 +26,7 @@ def retry(connection: sa.Connection, ids: Sequence[int], by: str) -> list[int]:
     unsent = ("failed", "cancelled")
     finished = connection.execute(
         sa.select(messages.c.id, messages.c.state, messages.c.priority, messages.c.send_at).where(
-            messages.c.id.in_(ids), messages.c.state.in_(unsent)
+            messages.c.id.in_(ids), messages.c.state.in_(unsent), bodies.is_kept
         )
     ).all()
     reopened = [row.id for row in finished]
@@ -53,7 +53,17 @@ def apply_to_one(database: Database, action: Action, message: int, by: str) -> N
         state = search.find(connection, message).state
         if not action(connection, [message], by):
             why = "is being sent just now" if action is cancel and state == "queued" else f"is {state}"
-            raise Conflict(f"Cannot {action.__name__} message {message}: it {why}.")
+            purged = "" if bodies.are_kept(connection, message) else ", and its content has been purged"
+            raise Conflict(f"Cannot {action.__name__} message {message}: it {why}{purged}.")
+        if action is retry and state != "queued":
+            _clear_own_suppressions(connection, message, by)
+
+
+def _clear_own_suppressions(connection: sa.Connection, message: int, by: str) -> None:
+    """To retry the very mail that an address was refused for is to say that the address works now."""
+    own = suppressions.delete().where(suppressions.c.message == message).returning(suppressions.c.address)
+    for address in connection.scalars(own).all():
+        states.note(connection, [message], "cleared", f"The suppression of {address} was cleared by {by}.")
 
 
 def apply_to_all(database: Database, action: Action, query: search.MessageQuery, newest: int, by: str) -> int:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from jobhost.host import current_host
-from jobhost.mail import actions, bodies, evidence, search, states
+from jobhost.mail import actions, bodies, evidence, export, receipt, search, states
 from jobhost.mail.accept import Idempotency, Submission
 from jobhost.mail.compose import Draft, Letter
 from jobhost.mail.outbox import current_outbox
@@ -66,11 +66,26 @@ def list_messages(query: search.MessageQuery) -> Page[evidence.MessageSummary]:
         return Page[evidence.MessageSummary](data=evidence.summaries(connection, rows), next=cursor)
 
 
+@api.route("GET", "/messages.csv", scope="mail", returns="text/csv")
+def export_messages(query: search.MessageQuery) -> Response:
+    """Export all the messages that match
+
+    There is a row for each recipient. `limit` and `cursor` have no effect.
+    """
+    return export.messages(query, _own_key())
+
+
 @api.route("GET", "/messages/<id:id>", scope="mail")
 def get_message(id: int) -> evidence.Message:
     """Read a message's state and evidence"""
     with current_host().database.read() as connection:
         return evidence.load(connection, id, _own_key())
+
+
+@api.route("GET", "/messages/<id:id>/receipt", scope="mail")
+def get_receipt(id: int, query: receipt.ReceiptQuery) -> receipt.Receipt:
+    """Read the evidence for one recipient, without the others"""
+    return receipt.issue(get_message(id), query.to)
 
 
 @api.route("GET", "/messages/<id:id>/raw", scope="mail", returns="message/rfc822")
@@ -83,7 +98,7 @@ def get_raw_message(id: int) -> Response:
 def retry_message(id: int) -> evidence.Message:
     """Queue the failed or cancelled recipients again
 
-    A message that is waiting between attempts is tried now.
+    A message that is waiting between attempts is tried now. A suppression that this message caused is cleared.
     """
     actions.apply_to_one(current_host().database, actions.retry, id, f"the key “{caller().name}”")
     return get_message(id)
@@ -122,6 +137,7 @@ def download(message: int, key_id: int | None = None) -> Response:
     database = current_host().database
     with database.read() as connection:
         size = search.find(connection, message, key_id).size
+        bodies.require(connection, message)
     headers = {"Content-Length": str(size), "Content-Disposition": f"attachment; filename=message-{message}.eml"}
     return Response(bodies.read(database, message), headers=headers, content_type="message/rfc822")
 

@@ -9,15 +9,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from jobhost.db import one_of
-from jobhost.mail import models, search
-from jobhost.mail.models import PRIORITIES, Outcome, Priority, RecipientState, State
+from jobhost.mail import bodies, models, search, suppression
+from jobhost.mail.models import PRIORITIES, Action, Outcome, Priority, RecipientState, State
 
 
 class Recipient(BaseModel):
     address: str
     kind: str = Field(description="`to`, `cc` or `bcc`.")
     state: RecipientState
-    reason: str | None = Field(description="The latest word on this recipient: the relay's reply, or ours.")
+    reason: str | None = Field(description="The latest word on this recipient: a server's, or ours.")
 
 
 class RecipientReply(BaseModel):
@@ -42,6 +42,17 @@ class Event(BaseModel):
     text: str
 
 
+class Finding(BaseModel):
+    """What a report that came back says of one address."""
+
+    at: datetime = Field(description="When the report was taken.")
+    address: str
+    action: Action
+    status: str | None = Field(description="Such as 5.1.1.")
+    reason: str = Field(description="The remote server's words.")
+    server: str | None
+
+
 class MessageSummary(BaseModel):
     id: int
     state: State
@@ -64,6 +75,9 @@ class MessageSummary(BaseModel):
 class Message(MessageSummary):
     attempts: list[Attempt] = Field(description="Oldest first.")
     events: list[Event] = Field(description="What happened apart from the attempts, oldest first.")
+    reports: list[Finding] = Field(description="Bounces, delay notices and delivery reports, oldest first.")
+    suppressed: list[suppression.Suppressed] = Field(description="Those of its recipients that are not mailed now.")
+    content_purged: bool
 
 
 def summaries(connection: sa.Connection, rows: Sequence[Any]) -> list[MessageSummary]:
@@ -89,8 +103,15 @@ def summaries(connection: sa.Connection, rows: Sequence[Any]) -> list[MessageSum
 
 def load(connection: sa.Connection, message: int, key_id: int | None = None) -> Message:
     [summary] = summaries(connection, [search.find(connection, message, key_id)])
-    attempts, events = (_by_message(connection, each, [message])[message] for each in (models.attempts, models.events))
-    return Message.model_validate({**dict(summary), "attempts": attempts, "events": events})
+    tables = {"attempts": models.attempts, "events": models.events, "reports": models.findings}
+    return Message.model_validate(
+        {
+            **dict(summary),
+            **{name: _by_message(connection, table, [message])[message] for name, table in tables.items()},
+            "suppressed": suppression.of_addresses(connection, [each.address for each in summary.recipients]),
+            "content_purged": not bodies.are_kept(connection, message),
+        }
+    )
 
 
 def _by_message(connection: sa.Connection, table: sa.Table, ids: Sequence[int]) -> dict[int, list[dict[str, Any]]]:

@@ -11,8 +11,13 @@ TOPIC = "mail"
 State = Literal["queued", "succeeded", "failed", "cancelled"]
 RecipientState = Literal["queued", "accepted", "failed", "cancelled"]
 Outcome = Literal["accepted", "partial", "deferred", "refused", "unknown"]
+Action = Literal["failed", "delayed", "relayed", "delivered"]
+ReportState = Literal["matched", "unmatched", "dismissed"]
 Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = ("high", "normal", "low")  # Stored as the position here.
+
+# So that a range of an index holds the addresses that start alike.
+_IN_BYTE_ORDER = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 messages = sa.Table(
     "jobhost_messages",
@@ -59,8 +64,7 @@ recipients = sa.Table(
     sa.Column("position", sa.SmallInteger, primary_key=True),
     sa.Column("kind", sa.Text, nullable=False),  # to, cc or bcc
     sa.Column("address", sa.Text, nullable=False),
-    # In byte order, so that a range of the index holds the addresses that start alike.
-    sa.Column("folded", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+    sa.Column("folded", _IN_BYTE_ORDER, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("reason", sa.Text),  # The latest word on this recipient: the relay's reply, or ours.
     sa.Index(None, "folded", "message"),
@@ -123,11 +127,13 @@ events = sa.Table(
 idempotency_keys = sa.Table(
     "jobhost_idempotency_keys",
     metadata,
-    sa.Column("key_id", Id, sa.ForeignKey(api_keys.c.id), primary_key=True),
-    sa.Column("name", sa.Text, primary_key=True),
+    id_column(),
+    sa.Column("key_id", Id, sa.ForeignKey(api_keys.c.id), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
     sa.Column("fingerprint", sa.LargeBinary, nullable=False),
     sa.Column("message_ids", sa.JSON, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
+    sa.UniqueConstraint("key_id", "name"),
 )
 
 # The times during which due mail waited for the relay.
@@ -151,4 +157,58 @@ outbox = sa.Table(
     sa.Column("succeeded", sa.BigInteger, nullable=False),
     sa.Column("failed", sa.BigInteger, nullable=False),
     sa.Column("cancelled", sa.BigInteger, nullable=False),
+)
+
+# Returned mail, delay notices and delivery reports. A row also keeps a second copy from being taken.
+reports = sa.Table(
+    "jobhost_mail_reports",
+    metadata,
+    id_column(),
+    sa.Column("fingerprint", sa.LargeBinary, nullable=False, unique=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("received_at", UtcTime, nullable=False),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("source", sa.LargeBinary),  # Its beginning, if it matches nothing that we sent.
+    sa.Index(None, "state", "id"),
+    sqlite_autoincrement=True,
+)
+
+# What a report says of one address. With a message, that is one of its recipients.
+findings = sa.Table(
+    "jobhost_mail_findings",
+    metadata,
+    id_column(),
+    sa.Column("report", Id, sa.ForeignKey(reports.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("message", Id, sa.ForeignKey(messages.c.id, ondelete="CASCADE"), index=True),
+    sa.Column("address", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False, index=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("status", sa.Text),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("server", sa.Text),
+)
+
+suppressions = sa.Table(
+    "jobhost_mail_suppressions",
+    metadata,
+    id_column(),
+    sa.Column("folded", _IN_BYTE_ORDER, nullable=False, unique=True),
+    sa.Column("address", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("since", UtcTime, nullable=False),
+    sa.Column("message", Id, sa.ForeignKey(messages.c.id, ondelete="SET NULL"), index=True),
+    sqlite_autoincrement=True,
+)
+
+# One row, made by the migration: how far the bounce mailbox has been read.
+mailbox = sa.Table(
+    "jobhost_bounce_mailbox",
+    metadata,
+    id_column(),
+    sa.Column("folder", sa.Text),  # With its UIDVALIDITY, since `last_uid` means nothing in another.
+    sa.Column("last_uid", sa.BigInteger, nullable=False),
+    sa.Column("read_at", UtcTime),
+    sa.Column("fault", sa.Text),
 )

@@ -73,7 +73,7 @@ def matches(
     id_column: sa.ColumnElement[int] = messages.c.id
     if query.tag:
         found, id_column = found.join(tags).where(tags.c.tag == query.tag), tags.c.message
-    if query.to and (address := _whole_address(query.to)):
+    if query.to and (address := whole_address(query.to)):
         found, id_column = found.join(recipients).where(recipients.c.folded == address), recipients.c.message
     elif query.to:
         found = found.where(_has_address_like(connection, query.to.casefold()))
@@ -91,7 +91,8 @@ def matches(
     return found, id_column
 
 
-def _whole_address(text: str) -> str | None:
+def whole_address(text: str) -> str | None:
+    """As it is stored for searching, if `text` is one address."""
     with suppress(ValueError):
         [mailbox] = parse_mailboxes(text)
         return mailbox.address.casefold()

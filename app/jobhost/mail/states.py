@@ -66,6 +66,19 @@ def withdraw(
     return ids
 
 
+def fail_recipient(connection: sa.Connection, message: int, position: int, reason: str) -> None:
+    """For one who has bounced, whatever has become of the message meanwhile."""
+    this = recipients.update().where(recipients.c.message == message, recipients.c.position == position)
+    connection.execute(this.values(state="failed", reason=reason))
+    undone = messages.update().where(messages.c.id == message, messages.c.state == "succeeded")
+    if connection.execute(undone.values(state="failed")).rowcount:
+        count(connection, {"succeeded": -1, "failed": 1})
+        tally(connection, "mail failed")
+    nobody_left = ~sa.exists().where(recipients.c.message == message, recipients.c.state == "queued")
+    idle = queue.delete().where(queue.c.message == message, queue.c.claimed_by.is_(None), nobody_left)
+    finish(connection, connection.scalars(idle.returning(queue.c.message)).all())
+
+
 def note(connection: sa.Connection, ids: Collection[int], kind: str, text: str) -> None:
     if ids:
         connection.execute(events.insert().values(at=now(), kind=kind, text=text), [{"message": each} for each in ids])

@@ -1,9 +1,11 @@
 """One sentence for a message: what happened, and what comes next."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jobhost.db import now
-from jobhost.mail.evidence import Message
+from jobhost.mail.evidence import Finding, Message
+from jobhost.mail.receipt import Receipt
 from jobhost.settings import Settings
 from jobhost.web.formats import moment, plural
 from jobhost.web.layout import Tone
@@ -25,15 +27,46 @@ def tell(message: Message, outbox: Any, settings: Settings) -> Story:
     at, total, accepted = moment(message.finished_at), len(message.recipients), _count(message, "accepted")
     if message.state == "succeeded":
         whom = message.recipients[0].address if total == 1 else f"all {total} recipients"
-        return Story("good", f"Accepted by the relay for {whom} at {at}; delivery to the inbox is now up to the relay.")
+        tone, since = _since_accepted(message.reports, total)
+        return Story(tone, f"Accepted by the relay for {whom} at {at}; {since}.")
+    what_next = "its content has been purged, so it cannot be retried" if message.content_purged else UNLESS_RETRIED
     some = f"Accepted by the relay for {accepted} of {total} recipients, but " if accepted else ""
     if message.state == "cancelled":
-        return Story("info", f"{some + 'cancelled for the rest' if some else 'Cancelled'} at {at}; {UNLESS_RETRIED}.")
+        return Story("info", f"{some + 'cancelled for the rest' if some else 'Cancelled'} at {at}; {what_next}.")
     failed = [each for each in message.recipients if each.state == "failed"]
     whom = failed[0].address + (f" and {plural(len(failed) - 1, 'other')}" if failed[1:] else "")
-    return Story(
-        "bad", f"{some + 'failed' if some else 'Failed'} for {whom} ({_brief(failed[0].reason)}); {UNLESS_RETRIED}."
-    )
+    if _bounced(failed[0].reason, message.reports):
+        how = f"{some or 'Accepted by the relay, but then '}bounced"
+    else:
+        how = f"{some}failed" if some else "Failed"
+    if any(each.message != message.id for each in message.suppressed) and not message.content_purged:
+        what_next = "a retry reaches a suppressed address only once you have cleared it"
+    return Story("bad", f"{how} for {whom} ({_brief(failed[0].reason)}); {what_next}.")
+
+
+def sum_up(receipt: Receipt) -> Story:
+    if receipt.state == "accepted":
+        tone, since = _since_accepted(receipt.reports, 1)
+        at = next(each.at for each in reversed(receipt.attempts) if each.outcome == "accepted")
+        return Story(tone, f"Accepted by the relay at {moment(at)}; {since}.")
+    if receipt.state == "failed":
+        how = "Accepted by the relay, but then bounced" if _bounced(receipt.reason, receipt.reports) else "Failed"
+        return Story("bad", f"{how}: {receipt.reason}")
+    return Story("info", "Not yet accepted by the relay." if receipt.state == "queued" else "Cancelled by the sender.")
+
+
+def _since_accepted(reports: Sequence[Finding], recipients: int) -> tuple[Tone, str]:
+    latest = list({each.address: each.action for each in reports}.values())
+    if "delayed" in latest:
+        return "warn", "a server has reported a delay, and said that it keeps trying"
+    if latest.count("delivered") == recipients:
+        return "good", "it has been reported as delivered"
+    return "good", "delivery to the inbox is now up to the relay"
+
+
+def _bounced(reason: str | None, reports: Sequence[Finding]) -> bool:
+    """Whether that is why a recipient is failed now. After a retry, it may be the relay that refused."""
+    return any(each.action == "failed" and each.reason == reason for each in reports)
 
 
 def _so_far(message: Message) -> str:

@@ -9,10 +9,9 @@ from pydantic import AfterValidator, Field, PlainValidator, SecretStr, Validatio
 from pydantic_settings import NoDecode
 
 from jobhost.problems import Invalid
-from jobhost.settings.general import CommaSeparated, GeneralSettings, Rate
+from jobhost.settings.general import CommaSeparated, Days, GeneralSettings, Rate
 
 Tls = Literal["implicit", "starttls", "if-offered", "none"]
-Age = Annotated[float, Field(gt=0, le=36500)]
 
 _NOTIFY = {"failure": "FAILURE,DELAY", "all": "SUCCESS,FAILURE,DELAY", "none": None}
 
@@ -186,8 +185,8 @@ class MailSettings(GeneralSettings):
     mail_connections: int = Field(default=3, ge=1, le=64)
     mail_rate: Annotated[Rate | None, PlainValidator(lambda text: Rate(text) if text else None)] = None
     mail_retry_delays: CommaSeparated[Annotated[float, Field(ge=0, le=30 * 86400)]] = [60, 600, 3600, 21600]
-    mail_body_days: Age | None = None
-    mail_history_days: Age | None = None
+    mail_body_days: Days | None = None
+    mail_history_days: Days | None = None
 
     imap_url: Annotated[BounceFolder | None, NoDecode] = None
     imap_interval: float = Field(default=60, gt=0, le=86400)

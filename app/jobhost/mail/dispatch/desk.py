@@ -16,11 +16,11 @@ KEEP_IDLE_CONNECTION = 30
 
 
 class Desk:
-    def __init__(self, host: Host, pace: Pace, outage: Outage) -> None:
+    def __init__(self, host: Host, pace: Pace, outage: Outage, return_path: str | None) -> None:
         self.database = host.database
         self.pace = pace
         self.outage = outage
-        self.backlog = Backlog(host.database)
+        self.backlog = Backlog(host.database, return_path)
         self.ledger = Ledger(host, self.backlog.forget, lambda: self.under_way)
         self.stirred = asyncio.Event()
         """Set when there may be mail to hand out."""

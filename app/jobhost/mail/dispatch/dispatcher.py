@@ -23,9 +23,10 @@ class Dispatcher(Service):
     topic = TOPIC
     interval = 5  # A safety net: new mail wakes it at once, and the clock once a second.
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, return_path: str | None) -> None:
         self.relay = host.settings.smtp_url
         self._host = host
+        self._return_path = return_path
         self._tell_shift: Callable[[], object] | None = None
         self._may_have_open_attempts = False
         host.claims.append(records.claims)
@@ -58,7 +59,7 @@ class Dispatcher(Service):
                 asyncio.run(self._work_a_shift(self.relay))
 
     async def _work_a_shift(self, relay: Relay) -> None:
-        desk = Desk(self._host, self._pace, self._outage)
+        desk = Desk(self._host, self._pace, self._outage, self._return_path)
         self._tell_shift = partial(asyncio.get_running_loop().call_soon_threadsafe, desk.hear_news)
         try:
             await Shift(self, desk, relay, self._host.settings.mail_connections).run()

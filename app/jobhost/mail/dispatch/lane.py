@@ -8,13 +8,14 @@ import asyncio
 import time
 from contextlib import suppress
 
-from jobhost.mail import bodies
+from jobhost.mail import bodies, suppression
 from jobhost.mail.dispatch import verdicts
 from jobhost.mail.dispatch.desk import Desk
 from jobhost.mail.dispatch.parcel import Attempt, Parcel
 from jobhost.mail.dispatch.session import Broken, Reply, Session, stuff_dots
 from jobhost.mail.dispatch.verdicts import Verdict
 from jobhost.problems import Unavailable
+from jobhost.settings.mail import Relay
 
 FINAL_TIMEOUT = 600  # RFC 5321, 4.5.3.2.6: giving up sooner would repeat mail.
 FOLLOWER_PATIENCE = 2
@@ -30,10 +31,11 @@ class Closing(Broken):
 
 
 class Lane:
-    def __init__(self, desk: Desk, session: Session, relay: str) -> None:
+    def __init__(self, desk: Desk, session: Session, relay: Relay) -> None:
         self._desk = desk
         self._session = session
-        self._relay = relay
+        self._relay = str(relay)
+        self._notify = relay.notify if "DSN" in session.extensions else None
         self._pipelines = "PIPELINING" in session.extensions
         self._follower: Attempt | None = None  # Its envelope went out behind the current mail's content.
         self._transactions = 0
@@ -61,8 +63,10 @@ class Lane:
             session.abort()
 
     def _new_attempt(self, parcel: Parcel) -> Attempt:
-        """An attempt in which those recipients are already refused whom this relay cannot be asked for."""
+        """An attempt in which those recipients are already refused who cannot or must not be asked for."""
         attempt, offered = Attempt(parcel, self._relay, self._session.tls), self._session.extensions
+        for address in parcel.suppressed:
+            attempt.verdicts[address] = Verdict("refused", suppression.NOT_SENT)
         limit = offered.get("SIZE", "")
         if limit.isdecimal() and 0 < int(limit) < parcel.size:
             attempt.settle(
@@ -82,7 +86,15 @@ class Lane:
             options += " BODY=8BITMIME"
         if "SMTPUTF8" in parcel.extensions or not all(map(str.isascii, addresses)):
             options += " SMTPUTF8"
-        return [f"MAIL FROM:<{parcel.sender}>{options}", *[f"RCPT TO:<{each}>" for each in addresses], "DATA"]
+        if self._notify:
+            options += f" RET=HDRS ENVID={parcel.envelope_id}"
+        return [f"MAIL FROM:<{parcel.sender}>{options}", *map(self._recipient, addresses), "DATA"]
+
+    def _recipient(self, address: str) -> str:
+        if not self._notify:
+            return f"RCPT TO:<{address}>"
+        original = f" ORCPT=rfc822;{_xtext(address)}" if address.isascii() else ""
+        return f"RCPT TO:<{address}> NOTIFY={self._notify}{original}"
 
     async def _send(self, attempt: Attempt, *, announced: bool) -> None:
         desk, session = self._desk, self._session
@@ -129,8 +141,10 @@ class Lane:
                 taken += 1
             elif taken and verdicts.is_one_recipient_too_many(reply):
                 attempt.verdicts.setdefault(address, Verdict("stalled", reply.text))
-            else:
-                attempt.verdicts.setdefault(address, verdicts.judge(reply))
+            elif address not in attempt.verdicts:
+                attempt.verdicts[address] = verdict = verdicts.judge(reply)
+                if verdict.kind == "refused" and suppression.does_not_exist(reply.text):
+                    attempt.missing.append(address)
         if not together and not attempt.pending:
             return False
         reply = await answer()
@@ -217,3 +231,7 @@ class Lane:
             if (await self._session.command("RSET")).ok:
                 return
         self._session.abort()
+
+
+def _xtext(address: str) -> str:
+    return address.replace("+", "+2B").replace("=", "+3D")

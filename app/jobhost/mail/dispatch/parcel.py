@@ -19,13 +19,16 @@ class Parcel:
     failures: int
     stalls: int
     sender: str
+    envelope_id: str
     extensions: list[str]
     size: int
     first_part: bytes
-    recipients: dict[str, int]
-    """The open ones, with their positions."""
     suspect: bool
     """It may be what breaks connections. It goes alone, a command at a time, so that the blame is clear."""
+    recipients: dict[str, int] = field(default_factory=dict)
+    """The open ones, with their positions."""
+    suppressed: list[str] = field(default_factory=list)
+    """Those of them that are not to be mailed."""
 
 
 @dataclass(slots=True)
@@ -37,6 +40,8 @@ class Attempt:
     started: float = field(default_factory=time.monotonic)
     duration: float = 0
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    """The addresses that, the relay says, do not exist."""
     opened: bool = False
     """It is on disk as begun, so its content may be written."""
 

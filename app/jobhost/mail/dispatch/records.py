@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from jobhost.db import Prepared, now, one_of, wake
 from jobhost.host import Claims
-from jobhost.mail import states
+from jobhost.mail import states, suppression
 from jobhost.mail.dispatch.parcel import Attempt
 from jobhost.mail.models import TOPIC, attempts, queue, recipients
 
@@ -35,7 +35,11 @@ claims = Claims(queue, _record_abandoned)
 _open = Prepared(claims.reservation(sa.select(queue.c.id).where(one_of(queue.c.id))).returning(queue.c.id))
 _insert_attempt = Prepared(attempts.insert())
 _update_recipient = Prepared(
-    recipients.update().where(recipients.c.message == sa.bindparam("of"), recipients.c.position == sa.bindparam("at"))
+    recipients.update().where(
+        recipients.c.message == sa.bindparam("of"),
+        recipients.c.position == sa.bindparam("at"),
+        recipients.c.state == sa.literal_column("'queued'"),  # A bounce may have come first.
+    )
 )
 
 
@@ -60,7 +64,7 @@ def book_results(connection: sa.Connection, owner: str, results: Sequence[Attemp
         if (claims.release(connection, owner, [each.parcel.id], **again) if again else each.parcel.id in finished)
     ]
     # A relay that would not even look at the mail leaves its words with the outage, not with each mail.
-    evidence = [(each, again) for each, again in ours if each.opened or each.kinds != {"stalled"}]
+    evidence = [(each, again) for each, again in ours if each.opened or each.kinds - {"stalled"}]
     _insert_attempt.run_many(connection, [each.row() for each, _ in evidence])
     _update_recipient.run_many(
         connection,
@@ -75,6 +79,10 @@ def book_results(connection: sa.Connection, owner: str, results: Sequence[Attemp
             for address, (kind, reply) in each.verdicts.items()
         ],
     )
+    missing = [
+        (address, each.verdicts[address].reply, each.parcel.message) for each, _ in ours for address in each.missing
+    ]
+    suppression.add(connection, missing)
     states.finish(connection, [each.parcel.message for each, again in ours if not again])
 
 

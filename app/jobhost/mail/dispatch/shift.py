@@ -104,7 +104,7 @@ class Shift:
             return self._could_not_connect(fault)
         self._connecting.discard(asyncio.current_task())
         self._desk.stirred.set()
-        return await Lane(self._desk, session, str(self._relay)).run()
+        return await Lane(self._desk, session, self._relay).run()
 
     def _could_not_connect(self, fault: RelayFault) -> None:
         if len(self._lanes) > len(self._connecting):  # The relay works, but allows fewer connections than we want.

@@ -6,7 +6,9 @@ import sqlalchemy as sa
 
 from jobhost.host import current_host
 from jobhost.mail import search, states
-from jobhost.mail.pages import compose, lists, message  # noqa: F401  (They add their routes.)
+from jobhost.mail.bounces import archive
+from jobhost.mail.models import mailbox
+from jobhost.mail.pages import bounces, compose, lists, message  # noqa: F401  (They add their routes.)
 from jobhost.mail.pages.blueprint import pages
 from jobhost.web import Link, Notice, Section, url, visitor
 from jobhost.web.formats import moment
@@ -21,7 +23,11 @@ def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
         for state, each in lists.LISTS.items()
         if state
     ]
-    links.append(Link("All mail", url("mail.everything"), "search"))
+    links += [
+        Link("All mail", url("mail.everything"), "search"),
+        Link("Bounces", url("mail.bounces"), "undo-2", archive.count_unmatched(connection), "warn"),
+        Link("Suppressed", url("mail.suppressed"), "mail-x"),
+    ]
     if visitor().is_admin:
         links.append(Link("Compose", url("mail.compose"), "square-pen"))
     yield Section("Mail", links)
@@ -33,3 +39,5 @@ def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
         yield Notice("bad", f"Mail has been waiting for the relay since {moment(status.fault_since)}.", status.fault)
     if status.paused:
         yield Notice("warn", "Sending is paused.", "Mail is still accepted, and waits in the queue.")
+    if settings.imap_url and (fault := connection.scalar(sa.select(mailbox.c.fault))):
+        yield Notice("warn", "Bounces are not being read.", fault)

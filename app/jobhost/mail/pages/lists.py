@@ -3,14 +3,14 @@
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, NamedTuple
 
-from flask import request
+from flask import Response, request
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from jobhost.db import MAX_ID
 from jobhost.fields import Label, Line
 from jobhost.host import current_host
-from jobhost.mail import actions, evidence, search, states
+from jobhost.mail import actions, evidence, export, search, states, suppression
 from jobhost.mail.models import State
 from jobhost.mail.pages.blueprint import actor, pages
 from jobhost.problems import Invalid
@@ -30,7 +30,9 @@ class Listing(NamedTuple):
 LISTS: dict[State | None, Listing] = {
     "queued": Listing("queue", "Queue", "clock", "Mail that is waiting, scheduled or between attempts."),
     "succeeded": Listing("succeeded", "Succeeded", "circle-check", "Mail that the relay accepted for every recipient."),
-    "failed": Listing("failed", "Failed", "circle-x", "Mail that did not go out to at least one recipient."),
+    "failed": Listing(
+        "failed", "Failed", "circle-x", "Mail that did not go out, or bounced, for at least one recipient."
+    ),
     "cancelled": Listing("cancelled", "Cancelled", "ban", "Mail that was withdrawn before it went out."),
     None: Listing("everything", "All mail", "inbox", "Type an address to see all that was sent to it."),
 }
@@ -61,6 +63,10 @@ class Filters(PageQuery):
         )
 
 
+class ExportFilters(Filters):
+    state: State | None = None
+
+
 class BulkFilters(Filters):
     state: State
     newest: int = Field(ge=0, le=MAX_ID, description="Mail that arrived after the count was confirmed is left alone.")
@@ -76,6 +82,8 @@ def show(state: State | None) -> str:
         is_whole = not cursor and not (query and query.cursor)
         count = search.count(connection, query) if query and not is_whole else len(rows)
         messages, paused = evidence.summaries(connection, rows), states.status(connection).paused
+        address = search.whole_address(query.to) if query and query.to else None
+        suppressed = suppression.of_addresses(connection, [address]) if address else []
     filtered = not query or query.narrows_state
     return render(
         "mail/templates/list.html",
@@ -87,6 +95,8 @@ def show(state: State | None) -> str:
         count=plural(count, "message").replace(" ", "+ " if filtered and count == search.COUNT_UP_TO else " "),
         cursor=cursor,
         paused=paused,
+        addressed={each.id: one for each in messages for one in each.recipients if one.address.casefold() == address},
+        suppressed=suppressed,
     )
 
 
@@ -94,6 +104,12 @@ for _state, _listing in LISTS.items():
     pages.add_url_rule(
         f"/{_listing.endpoint if _state else 'all'}", _listing.endpoint, show, defaults={"state": _state}
     )
+
+
+@pages.get("/messages.csv")
+def messages_csv() -> Response:
+    filters = read_query(ExportFilters)
+    return export.messages(filters.query(filters.state))
 
 
 @pages.post("/<any(retry, cancel):verb>")

@@ -7,13 +7,14 @@ from flask.typing import ResponseReturnValue
 
 from jobhost.db import now
 from jobhost.host import current_host
-from jobhost.mail import actions, api, evidence, search, states, story
+from jobhost.mail import actions, api, bodies, evidence, search, states, story
 from jobhost.mail.content import Content, file_bytes
 from jobhost.mail.models import outages
 from jobhost.mail.pages.blueprint import actor, pages
 from jobhost.mail.pages.lists import LISTS
+from jobhost.mail.receipt import ReceiptQuery, issue
 from jobhost.problems import Conflict
-from jobhost.web import admin_only, flash, go_to, render, url
+from jobhost.web import admin_only, flash, go_to, read_query, render, url
 from jobhost.web.layout import render_plain
 from jobhost.web.models import api_keys
 
@@ -37,6 +38,7 @@ def message(id: int) -> str:
     steps = [
         *((each.at, "attempt", each) for each in found.attempts),
         *((each.at, "event", each) for each in found.events),
+        *((each.at, "report", each) for each in found.reports),
         *((max(each.began_at, found.created_at), "outage", each) for each in waits),
     ]
     return render(
@@ -48,6 +50,13 @@ def message(id: int) -> str:
         now=now(),
         current_link=url(f"mail.{LISTS[found.state].endpoint}"),
     )
+
+
+@pages.get("/messages/<id:id>/receipt")
+def receipt(id: int) -> str:
+    with current_host().database.read() as connection:
+        found = issue(evidence.load(connection, id), read_query(ReceiptQuery).to)
+    return render_plain("mail/templates/receipt.html", receipt=found, story=story.sum_up(found))
 
 
 @pages.post("/messages/<id:id>/<any(retry, cancel):verb>")
@@ -95,4 +104,5 @@ def _content(message: int) -> Content:
     database = current_host().database
     with database.read() as connection:
         search.find(connection, message)
+        bodies.require(connection, message)
     return Content(database, message)

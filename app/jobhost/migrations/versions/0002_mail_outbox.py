@@ -35,13 +35,15 @@ def upgrade() -> None:
 
     op.create_table(
         "jobhost_idempotency_keys",
+        sa.Column("id", ID, nullable=False),
         sa.Column("key_id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
         sa.Column("message_ids", sa.JSON(), nullable=False),
         sa.Column("created_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(["key_id"], ["jobhost_api_keys.id"], name=op.f("jobhost_idempotency_keys_key_id_fk")),
-        sa.PrimaryKeyConstraint("key_id", "name", name=op.f("jobhost_idempotency_keys_pk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("jobhost_idempotency_keys_pk")),
+        sa.UniqueConstraint("key_id", "name", name=op.f("jobhost_idempotency_keys_key_id_name_uq")),
     )
     op.create_table(
         "jobhost_messages",

@@ -1,0 +1,84 @@
+"""The reports that were taken, as the API and the pages show them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field, computed_field
+
+from jobhost.db import Database, one_of
+from jobhost.fields import Line
+from jobhost.mail.evidence import Finding
+from jobhost.mail.models import ReportState, findings, reports
+from jobhost.problems import NotFound
+from jobhost.web import Page, PageQuery, fetch_page
+
+COUNT_UP_TO = 1000
+
+_reports = sa.select(*reports.c["id", "state", "received_at", "sender", "subject"])
+
+
+class Addressee(Finding):
+    message: int | None = Field(description="The id of our message, if this is one of its recipients.")
+
+    @computed_field(description="The server has given up.")  # type: ignore[prop-decorator]
+    @property
+    def permanent(self) -> bool:
+        return self.action == "failed"
+
+
+class StoredReport(BaseModel):
+    id: int
+    state: ReportState
+    received_at: datetime
+    sender: str = Field(serialization_alias="from")
+    subject: str
+    findings: list[Addressee]
+
+
+class ReportQuery(PageQuery):
+    state: ReportState | None = None
+    address: Line | None = Field(default=None, description="A whole address that it names, in any case.")
+
+
+def page(connection: sa.Connection, query: ReportQuery) -> Page[StoredReport]:
+    matches = _reports.where(reports.c.state == query.state) if query.state else _reports
+    if query.address:
+        about = sa.select(findings.c.report).where(findings.c.folded == query.address.casefold())
+        matches = matches.where(reports.c.id.in_(about))
+    rows, cursor = fetch_page(connection, matches, reports.c.id, query)
+    return Page[StoredReport](data=_with_findings(connection, rows), next=cursor)
+
+
+def load(connection: sa.Connection, report: int) -> StoredReport:
+    for found in _with_findings(connection, connection.execute(_reports.where(reports.c.id == report)).all()):
+        return found
+    raise NotFound(f"There is no report {report}.")
+
+
+def source(connection: sa.Connection, report: int) -> bytes:
+    if data := connection.scalar(sa.select(reports.c.source).where(reports.c.id == report)):
+        return bytes(data)
+    raise NotFound("A report's text is kept only while it is unmatched, and until bodies are purged.")
+
+
+def count_unmatched(connection: sa.Connection) -> int:
+    some = sa.select(reports.c.id).where(reports.c.state == "unmatched").limit(COUNT_UP_TO).subquery()
+    return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+
+
+def dismiss(database: Database, ids: Sequence[int]) -> int:
+    """Mark unmatched reports as seen, and return how many."""
+    with database.write() as connection:
+        waiting = reports.update().where(one_of(reports.c.id), reports.c.state == "unmatched")
+        return connection.execute(waiting.values(state="dismissed", source=None), {"ids": ids}).rowcount
+
+
+def _with_findings(connection: sa.Connection, rows: Sequence[Any]) -> list[StoredReport]:
+    by_report = defaultdict(list)
+    theirs = findings.select().where(one_of(findings.c.report)).order_by(findings.c.id)
+    for each in connection.execute(theirs, {"ids": [row.id for row in rows]}):
+        by_report[each.report].append(each._asdict())
+    return [StoredReport.model_validate(row._asdict() | {"findings": by_report[row.id]}) for row in rows]

@@ -1,0 +1,84 @@
+"""Recording a report, and what it changes."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from jobhost.db import Database, now
+from jobhost.mail import states, suppression
+from jobhost.mail.bounces.finding import Finding
+from jobhost.mail.bounces.matching import match
+from jobhost.mail.bounces.report import Report
+from jobhost.mail.models import attempts, findings, queue, recipients, reports
+
+MOST_SOURCE_KEPT = 100_000
+
+
+def take(database: Database, report: Report, raw: bytes) -> int:
+    """Return the id of its record. Taking it again changes nothing."""
+    with database.read() as connection:
+        matches = match(connection, report)
+    with database.write() as connection:
+        states.lock(connection)
+        if known := connection.scalar(sa.select(reports.c.id).where(reports.c.fingerprint == report.fingerprint)):
+            return int(known)
+        matches = [(each, row if row and _went_out(connection, row) else None) for each, row in matches]
+        is_ours, at = any(row for _, row in matches), now()
+        record = {
+            "fingerprint": report.fingerprint,
+            "state": "matched" if is_ours else "unmatched",
+            "received_at": at,
+            "sender": report.sender,
+            "subject": report.subject,
+            "source": None if is_ours else raw[:MOST_SOURCE_KEPT],
+        }
+        report_id: int = connection.execute(reports.insert().returning(reports.c.id), record).scalar_one()
+        for finding, recipient in matches:
+            connection.execute(findings.insert(), {"report": report_id, **_row(finding, recipient, at)})
+            if recipient and finding.action == "failed":
+                _bounce(connection, finding, recipient)
+        return report_id
+
+
+def _row(finding: Finding, recipient: Any, at: datetime) -> dict[str, Any]:
+    address = recipient.address if recipient else finding.address
+    return {
+        "message": recipient.message if recipient else None,
+        "address": address,
+        "folded": address.casefold(),
+        "at": at,
+        "action": finding.action,
+        "status": finding.status,
+        "reason": finding.reason,
+        "server": finding.server,
+    }
+
+
+def _bounce(connection: sa.Connection, finding: Finding, recipient: Any) -> None:
+    state = connection.scalar(
+        sa.select(recipients.c.state).filter_by(message=recipient.message, position=recipient.position)
+    )
+    # One who is queued again after a retry is not failed by news of the earlier try.
+    if state == "accepted" or (state == "queued" and _outcomes(connection, recipient)[-1] == "unknown"):
+        states.fail_recipient(connection, recipient.message, recipient.position, finding.reason)
+    # Where it was forwarded, the address that we wrote to does exist.
+    if not finding.forwarded_to and suppression.does_not_exist(finding.reason, finding.status):
+        suppression.add(connection, [(recipient.address, finding.reason, recipient.message)])
+
+
+def _went_out(connection: sa.Connection, recipient: Any) -> bool:
+    return bool({"accepted", "unknown"} & {*_outcomes(connection, recipient)})
+
+
+def _outcomes(connection: sa.Connection, recipient: Any) -> list[str]:
+    """Oldest first. A bounce can overtake the record of its attempt, so an open attempt counts as unknown."""
+    tries = sa.select(attempts.c.recipients).where(attempts.c.message == recipient.message).order_by(attempts.c.id)
+    outcomes = [
+        each["outcome"]
+        for listed in connection.scalars(tries)
+        for each in listed
+        if each["address"] == recipient.address
+    ]
+    is_open = connection.scalar(sa.select(queue.c.began_at).where(queue.c.message == recipient.message))
+    return [*outcomes, "unknown"] if is_open else outcomes
