@@ -1,11 +1,17 @@
+import itertools
 import json
+import random
+import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
 
 from jobhost.errors.arrival import Arrival
-from jobhost.errors.intake import SAMPLES_KEPT, current_intake
+from jobhost.errors.counting import SAMPLES_KEPT
+from jobhost.errors.groups import trends
+from jobhost.errors.intake import current_intake
 from jobhost.errors.models import samples
 from jobhost.errors.report import Report
 from tests.support.basics import only_on
@@ -50,6 +56,32 @@ def test_ten_thousand_alike_are_one_group_with_one_alert_and_few_samples(app, ho
     assert kept == [*range(10_000, 10_001 - SAMPLES_KEPT, -1), 1]
     with host.database.read() as connection:
         assert connection.scalar(sa.select(sa.func.count()).select_from(samples)) == SAMPLES_KEPT
+
+
+def test_any_batching_of_a_mixed_stream_gives_the_same_counts_and_samples(app, host, monitor):
+    project, chance = monitor.project()["id"], random.Random(5)
+    stream = chance.choices("abcdefgh", weights=[40, 20, 10, 10, 5, 5, 1, 1], k=400)
+    arrivals = [Arrival.of({"message": word, "position": n}, project) for n, word in enumerate(stream)]
+    for start, end in itertools.pairwise([0, *sorted(chance.sample(range(1, 400), 30)), 400]):
+        with app.app_context(), host.database.write() as connection:
+            current_intake().store(connection, arrivals[start:end])
+    found = monitor.get("/error-groups")["data"]
+    assert {each["title"]: each["count"] for each in found} == Counter(stream)
+    for group in found:
+        first, *rest = [n for n, word in enumerate(stream) if word == group["title"]]
+        kept = [each["event"]["position"] for each in monitor.get(f"/error-groups/{group['id']}/samples")["data"]]
+        assert kept[::-1] == [first, *rest[1 - SAMPLES_KEPT :]]
+        with host.database.read() as connection:
+            assert sum(trends(connection, [group["id"]], 2)[group["id"]].values()) == group["count"]
+
+
+def test_the_page_lists_the_groups_of_every_state_by_their_latest_event(monitor, report, signed_in):
+    for word in ("one", "two", "three", "one"):
+        report(message=word)
+    monitor.call("POST", "/error-groups/3/mute")
+    viewer = signed_in("viewer")
+    for query, ids in {"": "12", "state=all": "132", "state=all&limit=1&cursor=1": "3", "state=all&q=T": "32"}.items():
+        assert "".join(re.findall(r'href="/errors/(\d)"', viewer.get(f"/errors?{query}").text)) == ids
 
 
 def test_reports_that_race_are_counted_exactly(monitor, report):

@@ -1,14 +1,14 @@
 """Finding error groups, and changing their state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from jobhost.alerts.models import projects
-from jobhost.db import now, one_of
+from jobhost.db import MAX_ID, now, one_of
 from jobhost.errors.arrival import read_sample
 from jobhost.errors.event import Event
 from jobhost.errors.models import State, groups, hours, samples
@@ -45,12 +45,20 @@ class GroupQuery(PageQuery):
 
 
 def matches(query: GroupQuery) -> sa.Select[*tuple[Any, ...]]:
-    found = _named
-    if query.project:
-        found = found.where(projects.c.name == query.project)
-    if query.state:
-        found = found.where(groups.c.state == query.state)
-    return found.where(groups.c.title.icontains(query.q, autoescape=True)) if query.q else found
+    return _named.where(*_conditions(query))
+
+
+def latest(connection: sa.Connection, query: GroupQuery) -> tuple[list[Group], int | None]:
+    """A page, by latest event, and the next cursor. That order keeps changing, so here the cursor is an offset."""
+    start = query.cursor or 0
+    end, order = min(start + query.limit, MAX_ID - 1), (groups.c.last_seen, groups.c.id)
+    keys = sa.select(*order).where(*_conditions(query)).order_by(*(each.desc() for each in order)).limit(end + 1)
+    states = [query.state] if query.state else get_args(State)  # The index has each state apart.
+    merged = sa.union_all(*(keys.where(groups.c.state == state).subquery().select() for state in states))
+    page = merged.order_by(sa.desc("last_seen"), sa.desc("id")).offset(start).limit(query.limit + 1)
+    ids = [row.id for row in connection.execute(page)]
+    found = {row.id: Group.of(row) for row in connection.execute(_named.where(one_of(groups.c.id)), {"ids": ids})}
+    return [found[id] for id in ids[: query.limit]], end if len(ids) > query.limit else None
 
 
 def find(connection: sa.Connection, group_id: int) -> Group:
@@ -86,3 +94,13 @@ def kept_samples(connection: sa.Connection, group_id: int) -> Sequence[Any]:
 def sample(connection: sa.Connection, group_id: int, number: int) -> Event:
     this = sa.select(samples.c.data).where(samples.c.error_group == group_id, samples.c.number == number)
     return read_sample(connection.execute(this).scalar_one())
+
+
+def _conditions(query: GroupQuery) -> Iterator[sa.ColumnElement[bool]]:
+    if query.project:
+        named = sa.select(projects.c.id).where(projects.c.name == query.project).correlate(None)
+        yield groups.c.project == named.scalar_subquery()
+    if query.state:
+        yield groups.c.state == query.state
+    if query.q:
+        yield groups.c.title.icontains(query.q, autoescape=True)

@@ -1,7 +1,6 @@
 """The one path into the database: an event is counted, sampled and alerted on in one transaction."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,21 +11,17 @@ from werkzeug.exceptions import TooManyRequests
 
 from jobhost.alerts import Alert, alerter_of
 from jobhost.alerts.models import projects
-from jobhost.db import Prepared, now, one_of, tally
+from jobhost.db import Prepared, now, one_of
 from jobhost.db.group_commit import GroupCommit
+from jobhost.errors import counting
 from jobhost.errors.arrival import Arrival, read_sample
 from jobhost.errors.event import Event, text
-from jobhost.errors.models import groups, hours, quotas, receipts, samples
+from jobhost.errors.models import quotas, receipts
 from jobhost.host import Host
 from jobhost.settings.general import Rate
 
 EXTENSION = "jobhost.errors"
-SAMPLES_KEPT = 20
 FRAMES_IN_AN_ALERT = 8
-
-
-def _keyed(table: sa.Table, *columns: str) -> sa.ColumnElement[bool]:
-    return sa.and_(*(table.c[name] == sa.bindparam(f"its_{name}") for name in columns))
 
 
 # Writers of one project take turns, so nothing below can race. The order rules out a deadlock.
@@ -36,25 +31,12 @@ _lock_projects = Prepared(
     .order_by(projects.c.id)
     .with_for_update(key_share=True)
 )
-_find_quota = Prepared(quotas.select().where(_keyed(quotas, "project")))
+_its_quota = quotas.c.project == sa.bindparam("its_project")
+_find_quota = Prepared(quotas.select().where(_its_quota))
 _new_quota = Prepared(quotas.insert())
-_set_quota = Prepared(quotas.update().where(_keyed(quotas, "project")))
+_set_quota = Prepared(quotas.update().where(_its_quota))
 _find_receipts = sa.select(receipts.c.key).where(receipts.c.key.in_(sa.bindparam("keys")))
 _new_receipt = Prepared(receipts.insert())
-_more = sa.bindparam("more", type_=sa.Integer)
-_count_in_group = Prepared(
-    groups.update()
-    .where(_keyed(groups, "project", "fingerprint"))
-    .values(count=groups.c.count + _more)
-    .returning(groups.c.id, groups.c.state, groups.c.count.label("total"))
-)
-_new_group = Prepared(groups.insert().returning(groups.c.id, groups.c.state, groups.c.count.label("total")))
-_count_in_hour = Prepared(
-    hours.update().where(_keyed(hours, "error_group", "hour")).values(count=hours.c.count + _more).returning(hours.c.id)
-)
-_new_hour = Prepared(hours.insert())
-_drop_sample = Prepared(samples.delete().where(_keyed(samples, "error_group", "slot")))
-_new_sample = Prepared(samples.insert())
 
 
 class Intake:
@@ -75,14 +57,10 @@ class Intake:
         at = now()
         refusals: list[datetime | None] = [None] * len(arrivals)
         locked = _lock_projects.run(connection, ids={each.project for each in arrivals})
-        known, new_receipts, new_samples = (
-            received(connection, [each.receipt for each in arrivals if each.receipt]),
-            [],
-            [],
-        )
+        known = received(connection, [each.receipt for each in arrivals if each.receipt])
         for project in locked:
             quota = _Quota(connection, project.id, Rate(project.rate or str(self._host.settings.error_rate)), at)
-            by_group: dict[bytes, list[Arrival]] = defaultdict(list)
+            accepted = []
             for position, arrival in enumerate(arrivals):
                 if arrival.project != project.id or arrival.receipt in known:
                     continue
@@ -91,38 +69,22 @@ class Intake:
                     continue
                 if arrival.receipt:
                     known.add(arrival.receipt)
-                    new_receipts.append({"key": arrival.receipt, "received_at": at})
-                by_group[arrival.fingerprint].append(arrival)
+                accepted.append(arrival)
             quota.save()
-            for alike in by_group.values():
-                new_samples += _samples_of(self._add_to_group(connection, project, alike, at), alike, at)
-        _new_receipt.run_many(connection, new_receipts)
-        _drop_sample.run_many(
-            connection, [{"its_error_group": row["error_group"], "its_slot": row["slot"]} for row in new_samples]
-        )
-        _new_sample.run_many(connection, new_samples)
+            if accepted:
+                self._record(connection, project, accepted, at)
         return refusals
 
-    def _add_to_group(self, connection: sa.Connection, project: Any, alike: Sequence[Arrival], at: datetime) -> Any:
-        first, more, news = alike[0], len(alike), None
-        key = {"project": project.id, "fingerprint": first.fingerprint}
-        found = _count_in_group.run(connection, **{f"its_{name}": key[name] for name in key}, more=more, last_seen=at)
-        if not found:
-            news, names = "New error", {"title": first.title, "place": first.place}
-            found = _new_group.run(connection, **key, **names, state="open", count=more, first_seen=at, last_seen=at)
-        [group] = found
-        if group.state == "resolved":
-            news = "Error is back"
-            connection.execute(groups.update().where(groups.c.id == group.id).values(state="open"))
-        hour = at.replace(minute=0, second=0, microsecond=0)
-        if not _count_in_hour.run(connection, its_error_group=group.id, its_hour=hour, more=more):
-            _new_hour.run(connection, error_group=group.id, hour=hour, count=more)
-        tally(connection, "errors reported", more)
-        if news:
-            title, detail = f"{news}: {first.title}", _describe(read_sample(first.sample))
-            alert = Alert(about(group.id), "problem", title, detail, f"/errors/{group.id}", project.name)
+    def _record(self, connection: sa.Connection, project: Any, accepted: Sequence[Arrival], at: datetime) -> None:
+        _new_receipt.run_many(
+            connection, [{"key": each.receipt, "received_at": at} for each in accepted if each.receipt]
+        )
+        for group, is_new, first in counting.count(connection, project.id, accepted, at):
+            title = f"{'New error' if is_new else 'Error is back'}: {first.title}"
+            alert = Alert(
+                about(group), "problem", title, _describe(read_sample(first.sample)), f"/errors/{group}", project.name
+            )
             self._alerter.tell(connection, alert)
-        return group
 
 
 class _Quota:
@@ -160,14 +122,6 @@ def received(connection: sa.Connection, keys: Sequence[bytes]) -> set[bytes]:
 def current_intake() -> Intake:
     intake: Intake = current_app.extensions[EXTENSION]
     return intake
-
-
-def _samples_of(group: Any, alike: Sequence[Arrival], at: datetime) -> list[dict[str, Any]]:
-    by_slot = {
-        0 if number == 1 else 1 + number % (SAMPLES_KEPT - 1): {"number": number, "data": arrival.sample}
-        for number, arrival in enumerate(alike, group.total - len(alike) + 1)
-    }
-    return [{"error_group": group.id, "slot": slot, "received_at": at, **by_slot[slot]} for slot in by_slot]
 
 
 def _describe(event: Event) -> str:

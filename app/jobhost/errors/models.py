@@ -22,8 +22,8 @@ groups = sa.Table(
     sa.Column("first_seen", UtcTime, nullable=False),
     sa.Column("last_seen", UtcTime, nullable=False),
     sa.UniqueConstraint("project", "fingerprint"),
-    sa.Index(None, "state", "last_seen", "id"),
-    sa.Index(None, "last_seen", "id"),
+    # In the order of the list, and with all that it filters by, so that a search reads nothing else.
+    sa.Index("jobhost_error_groups_latest_ix", "state", "last_seen", "id", "project", "title"),
     sqlite_autoincrement=True,
 )
 

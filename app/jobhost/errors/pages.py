@@ -12,7 +12,7 @@ from jobhost.alerts import evidence, projects
 from jobhost.db import one_of
 from jobhost.errors import groups, models
 from jobhost.errors.event import mapping
-from jobhost.errors.groups import Group, GroupQuery
+from jobhost.errors.groups import GroupQuery
 from jobhost.errors.intake import about
 from jobhost.errors.models import parked
 from jobhost.host import current_host
@@ -34,17 +34,13 @@ def link(connection: sa.Connection) -> Link:
 def overview() -> str:
     state = request.args.get("state", "open")
     query = read_query(GroupQuery, state=None if state == "all" else state)
-    skipped = query.cursor or 0  # This order keeps changing, so here the cursor is an offset.
-    latest = groups.matches(query).order_by(models.groups.c.last_seen.desc(), models.groups.c.id.desc())
     with current_host().database.read() as connection:
-        rows = connection.execute(latest.offset(skipped).limit(query.limit + 1)).all()
-        found = [Group.of(row) for row in rows[: query.limit]]
+        found, cursor = groups.latest(connection, query)
         values = {
             "trends": groups.trends(connection, [each.id for each in found], 24),
             "projects": projects.names(connection),
             "parked": connection.scalar(sa.select(sa.func.count()).select_from(parked)),
         }
-    cursor = skipped + query.limit if len(rows) > query.limit else None
     return render("errors/templates/groups.html", groups=found, cursor=cursor, state=state, **values)
 
 

@@ -155,9 +155,8 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("jobhost_error_groups", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("jobhost_error_groups_last_seen_id_ix"), ["last_seen", "id"], unique=False)
         batch_op.create_index(
-            batch_op.f("jobhost_error_groups_state_last_seen_id_ix"), ["state", "last_seen", "id"], unique=False
+            "jobhost_error_groups_latest_ix", ["state", "last_seen", "id", "project", "title"], unique=False
         )
 
     op.create_table(
