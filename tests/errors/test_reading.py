@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobhost.errors.arrival import Arrival
+from jobhost.errors.arrival import Arrival, read_sample
 from jobhost.errors.event import parse_object
 from jobhost.errors.report import Report
 from jobhost.errors.scrub import scrub
@@ -85,6 +85,11 @@ def raised(value="boom", type="KeyError", function="pay", line=1, file="shop.py"
 )
 def test_values_do_not_split_a_group(value):
     assert group(message=f"order {value} not found") == group(message="order 17 not found")
+
+
+def test_half_a_character_and_odd_numbers_are_stored():
+    fields = parse_object(rb'{"message": "cut \ud83d", "\ud83d": [1e999, 100000000000000000000000]}', "body")
+    assert read_sample(Arrival.of(fields, 1).sample).fields == {"message": "cut ?", "?": [float("inf"), 10**23]}
 
 
 def test_what_makes_a_group():

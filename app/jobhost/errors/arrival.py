@@ -5,6 +5,8 @@ import json
 import zlib
 from dataclasses import dataclass
 
+from pydantic_core import to_json
+
 from jobhost.alerts.alerter import headline
 from jobhost.errors import grouping
 from jobhost.errors.event import Event, Json
@@ -28,11 +30,9 @@ class Arrival:
         place = grouping.place(event)
         if receipt is None and (event_id := event["event_id"]):
             receipt = receipt_for(f"{project} {event_id}".encode(errors="replace"))
-        sample = json.dumps(event.fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        sample = zlib.compress(to_json(event.fields), 1)
         fingerprint = grouping.fingerprint(event, place)
-        return cls(
-            project, receipt, fingerprint, headline(event.title), headline(place), zlib.compress(sample, 1), limited
-        )
+        return cls(project, receipt, fingerprint, headline(event.title), headline(place), sample, limited)
 
 
 def receipt_for(name: bytes) -> bytes:

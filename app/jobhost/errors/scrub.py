@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 FILTERED = "[Filtered]"
+TOO_DEEP = "[Too deep]"
 DEEPEST = 40
 LONGEST_LINE = 120
 
@@ -44,43 +45,53 @@ _IN_CODE = _pattern(rf"({_ASSIGNED}){_QUOTED}", r"""(["']bearer )[\w.~+/=-]{8,}"
 _CODE_FIELDS = frozenset({"context_line", "pre_context", "post_context"})
 
 
+def scrub(value: Any, depth: int = 0, is_code: bool = False) -> Any:
+    """A copy of JSON data without its secrets, and without the lone surrogates that UTF-8 cannot hold."""
+    if isinstance(value, str):
+        return (_hide_in_line if len(value) <= LONGEST_LINE else _hide)(value, is_code)
+    if isinstance(value, dict):
+        return _scrub_object(value, depth + 1) if depth < DEEPEST else TOO_DEEP
+    if not isinstance(value, list):
+        return value
+    if not is_code and len(value) == 2 and _names_a_secret(value[0]):  # A header, as a pair.
+        return [scrub(value[0]), FILTERED]
+    return [scrub(each, depth + 1, is_code) for each in value] if depth < DEEPEST else TOO_DEEP
+
+
+def _scrub_object(fields: dict[str, Any], depth: int) -> dict[str, Any]:
+    copy = {}
+    for given, value in fields.items():
+        name, is_secret = (_read_short_name if len(given) <= LONGEST_LINE else _read_name)(given)
+        if is_secret:
+            copy[name] = FILTERED
+        elif isinstance(value, str) and len(value) <= LONGEST_LINE:  # Most are, and this saves each a call.
+            copy[name] = _hide_in_line(value, name in _CODE_FIELDS)
+        else:
+            copy[name] = scrub(value, depth, name in _CODE_FIELDS)
+    if "Value" in copy and _names_a_secret(fields.get("Key") or fields.get("Name")):  # .NET's way to write a pair.
+        copy["Value"] = FILTERED
+    return copy
+
+
 def _hide(text: str, is_code: bool) -> str:
+    if not text.isascii():
+        text = text.encode(errors="replace").decode()
     if not _HINT.search(text.lower()):  # Most texts end here, at a fraction of the cost.
         return text
     return (_IN_CODE if is_code else _IN_TEXT).sub(lambda found: found[found.lastindex or 0] + FILTERED, text)
 
 
-# The events of a storm repeat their file names and source lines.
-_hide_in_line = lru_cache(maxsize=16384)(_hide)
-
-
-@lru_cache(maxsize=4096)
-def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name.lower()))
-
-
-def scrub(value: Any, depth: int = 0, is_code: bool = False) -> Any:
-    """A copy of JSON data without its secrets."""
-    if isinstance(value, str):
-        return (_hide_in_line if len(value) <= LONGEST_LINE else _hide)(value, is_code)
-    if not isinstance(value, (dict, list)):
-        return value
-    if depth == DEEPEST:
-        return "[Too deep]"
-    if isinstance(value, list):
-        if not is_code and len(value) == 2 and _names_a_secret(value[0]):  # A header, as a pair.
-            return [value[0], FILTERED]
-        return [scrub(each, depth + 1, is_code) for each in value]
-    if "Value" in value and _names_a_secret(value.get("Key") or value.get("Name")):  # .NET's way to write a pair.
-        value = {**value, "Value": FILTERED}
-    return {
-        # A body that was parsed as a form by mistake becomes one long name.
-        name if name.isidentifier() else scrub(name): FILTERED
-        if _is_secret(name[-100:])
-        else scrub(each, depth + 1, name in _CODE_FIELDS)
-        for name, each in value.items()
-    }
+def _read_name(name: str) -> tuple[str, bool]:
+    """It is scrubbed too, since a body that was taken for a form is one long name. And whether it names a secret."""
+    return _hide(name, False), bool(_SECRET_NAME.search(name[-100:].lower()))
 
 
 def _names_a_secret(name: Any) -> bool:
-    return isinstance(name, str) and len(name) <= 100 and "=" not in name and " " not in name and _is_secret(name)
+    return (
+        isinstance(name, str) and len(name) <= 100 and "=" not in name and " " not in name and _read_short_name(name)[1]
+    )
+
+
+# Events repeat their field names, file names and source lines.
+_hide_in_line = lru_cache(maxsize=16384)(_hide)
+_read_short_name = lru_cache(maxsize=4096)(_read_name)
