@@ -38,8 +38,9 @@ def post(port: int, path: str, headers: dict, bodies: list) -> None:
 
 
 def as_an_sdk(port: int, key: str) -> Callable[[list], None]:
+    """A connection for each event, as Bugsink's workers insist. Long-lived ones would share out the load by luck."""
     headers = {"X-Sentry-Auth": f"Sentry sentry_version=7, sentry_key={key}", "Content-Encoding": "gzip"}
-    return partial(post, port, "/api/1/envelope/", headers)
+    return partial(post, port, "/api/1/envelope/", headers | {"Connection": "close"})
 
 
 def report(number: int) -> dict:

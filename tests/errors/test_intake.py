@@ -131,6 +131,19 @@ def test_a_token_only_reports_and_bad_reports_are_refused_with_the_reason(app, a
         assert app.test_client().post("/api/v1/errors", data=body, headers=token).status_code == 422
 
 
+def test_a_token_that_is_changed_or_moved_counts_at_once(monitor, report):
+    token = monitor.get("/projects/shop")["token"]
+    assert report(message="boom").status_code == 202
+    monitor.project(token="another")
+    assert report(message="boom").status_code == 401
+    monitor.project(token=token)
+    assert report(message="boom").status_code == 202
+    monitor.call("DELETE", "/projects/shop", status=204)
+    monitor.project("blog", token=token)
+    assert report(message="boom").status_code == 202
+    assert [(each["project"], each["count"]) for each in monitor.get("/error-groups")["data"]] == [("blog", 1)]
+
+
 def test_secrets_are_scrubbed_before_anything_is_stored(monitor, report):
     report(
         message="login failed for password=hunter2",

@@ -3,14 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from flask import g
 from pydantic import BaseModel, Field
-from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
 
-from jobhost.alerts import projects
 from jobhost.errors import groups, models
-from jobhost.errors.arrival import Arrival
 from jobhost.errors.event import LARGEST_EVENT, TOO_LARGE, parse_object
 from jobhost.errors.groups import Group, GroupQuery
 from jobhost.errors.intake import current_intake
@@ -38,11 +33,7 @@ class _Reporting(Operation):
     """A call that takes a project's token, and reads no body before it has seen one."""
 
     def _read_body(self, model: Any) -> Any:
-        with current_host().database.read() as connection:
-            g.jobhost_project = projects.by_secret(connection, bearer_token())
-        if not g.jobhost_project:
-            reason = "Send a project's token as `Authorization: Bearer TOKEN`."
-            raise Unauthorized(reason, www_authenticate=WWWAuthenticate("Bearer"))
+        current_intake().reporters.find(bearer_token())
         with naming_fields():
             return model.validate_python(parse_object(read_body(LARGEST_EVENT, TOO_LARGE), "body"))
 
@@ -52,7 +43,7 @@ def report_error(body: Report) -> Stored:
 
     The key is a project's token. 202 means that the error, and any alert about it, is on disk.
     """
-    current_intake().submit(Arrival.of(body.as_event(), g.jobhost_project.id))
+    current_intake().submit(body.as_event(), bearer_token())
     return Stored()
 
 

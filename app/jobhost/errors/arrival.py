@@ -23,16 +23,26 @@ class Arrival:
     place: str
     sample: bytes
     counts_towards_rate: bool
+    secret: str | None
+    """What a request came with. It must still be the project's."""
 
     @classmethod
-    def of(cls, fields: Json, project: int, *, receipt: bytes | None = None, limited: bool = True) -> "Arrival":
+    def of(
+        cls,
+        fields: Json,
+        project: int,
+        *,
+        receipt: bytes | None = None,
+        limited: bool = True,
+        secret: str | None = None,
+    ) -> "Arrival":
         event = Event(scrub(fields))
         place = grouping.place(event)
         if receipt is None and (event_id := event["event_id"]):
             receipt = receipt_for(f"{project} {event_id}".encode(errors="replace"))
         sample = zlib.compress(to_json(event.fields), 1)
         fingerprint = grouping.fingerprint(event, place)
-        return cls(project, receipt, fingerprint, headline(event.title), headline(place), sample, limited)
+        return cls(project, receipt, fingerprint, headline(event.title), headline(place), sample, limited, secret)
 
 
 def receipt_for(name: bytes) -> bytes:

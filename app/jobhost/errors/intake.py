@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from flask import current_app
-from werkzeug.exceptions import TooManyRequests
+from werkzeug.exceptions import HTTPException, TooManyRequests
 
 from jobhost.alerts import Alert, alerter_of
 from jobhost.alerts.models import projects
@@ -15,8 +15,9 @@ from jobhost.db import Prepared, now, one_of
 from jobhost.db.group_commit import GroupCommit
 from jobhost.errors import counting
 from jobhost.errors.arrival import Arrival, read_sample
-from jobhost.errors.event import Event, text
+from jobhost.errors.event import Event, Json, text
 from jobhost.errors.models import quotas, receipts
+from jobhost.errors.reporters import Reporters, Stranger
 from jobhost.host import Host
 from jobhost.settings.general import Rate
 
@@ -26,7 +27,7 @@ FRAMES_IN_AN_ALERT = 8
 
 # Writers of one project take turns, so nothing below can race. The order rules out a deadlock.
 _lock_projects = Prepared(
-    sa.select(*projects.c["id", "name", "rate"])
+    sa.select(*projects.c["id", "name", "rate", "token", "dsn_key"])
     .where(one_of(projects.c.id))
     .order_by(projects.c.id)
     .with_for_update(key_share=True)
@@ -43,29 +44,39 @@ class Intake:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._alerter = alerter_of(host)
+        self.reporters = Reporters(host.database)
         self._commits = GroupCommit(host.database, self.store)
         host.app.extensions[EXTENSION] = self
 
-    def submit(self, arrival: Arrival) -> None:
-        """Return once it is on disk."""
-        if refused_until := self._commits.submit(arrival):
-            wait = max(1, math.ceil((refused_until - now()).total_seconds()))
-            raise TooManyRequests("This project has reported more errors than its rate allows.", retry_after=wait)
+    def submit(self, fields: Json, secret: str, project: int | None = None) -> None:
+        """Return once the event is on disk. `project` is the one that the request names, if it names one."""
 
-    def store(self, connection: sa.Connection, arrivals: Sequence[Arrival]) -> list[datetime | None]:
-        """For each that is past its project's rate, when the project may report again."""
+        def attempt() -> HTTPException | None:
+            return self._commits.submit(Arrival.of(fields, self.reporters.find(secret, project), secret=secret))
+
+        if isinstance(refusal := attempt(), Stranger):  # The secret has been withdrawn, or gone to another project.
+            self.reporters.forget()
+            refusal = attempt()
+        if refusal:
+            raise refusal
+
+    def store(self, connection: sa.Connection, arrivals: Sequence[Arrival]) -> list[HTTPException | None]:
+        """For each, why it is refused, if it is."""
         at = now()
-        refusals: list[datetime | None] = [None] * len(arrivals)
+        refusals: list[HTTPException | None] = [Stranger() for _ in arrivals]
         locked = _lock_projects.run(connection, ids={each.project for each in arrivals})
         known = received(connection, [each.receipt for each in arrivals if each.receipt])
         for project in locked:
             quota = _Quota(connection, project.id, Rate(project.rate or str(self._host.settings.error_rate)), at)
             accepted = []
             for position, arrival in enumerate(arrivals):
-                if arrival.project != project.id or arrival.receipt in known:
+                if arrival.project != project.id or arrival.secret not in (None, project.token, project.dsn_key):
+                    continue
+                refusals[position] = None
+                if arrival.receipt in known:
                     continue
                 if arrival.counts_towards_rate and not quota.take():
-                    refusals[position] = quota.ends_at
+                    refusals[position] = quota.refusal()
                     continue
                 if arrival.receipt:
                     known.add(arrival.receipt)
@@ -104,6 +115,10 @@ class _Quota:
             return False
         self._used, self._changed = self._used + 1, True
         return True
+
+    def refusal(self) -> TooManyRequests:
+        wait = max(1, math.ceil((self.ends_at - now()).total_seconds()))
+        return TooManyRequests("This project has reported more errors than its rate allows.", retry_after=wait)
 
     def save(self) -> None:
         if self._changed:

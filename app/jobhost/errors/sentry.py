@@ -6,10 +6,8 @@ from collections.abc import Iterator
 
 import brotli
 from flask import Blueprint, Response, jsonify, request
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, Unauthorized, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
-from jobhost.alerts import projects
-from jobhost.errors.arrival import Arrival
 from jobhost.errors.event import LARGEST_EVENT, TOO_LARGE, parse_object, text
 from jobhost.errors.intake import current_intake
 from jobhost.host import current_host
@@ -55,19 +53,19 @@ def _allow_browsers(response: Response) -> Response:
 
 
 def _authenticate(project: int) -> None:
-    host = current_host()
-    host.check_schema()
+    current_host().check_schema()
+    current_intake().reporters.find(_key(), project)
+
+
+def _key() -> str:
     in_header = re.search(r"sentry_key=([^\s,]+)", request.headers.get("X-Sentry-Auth", ""))
-    with host.database.read() as connection:
-        found = projects.by_secret(connection, in_header[1] if in_header else request.args.get("sentry_key", ""))
-    if not found or found.id != project:
-        raise Unauthorized("The DSN's key does not belong to its project.")
+    return in_header[1] if in_header else request.args.get("sentry_key", "")
 
 
 def _store(project: int, payload: bytes, event_id: str) -> str:
     fields = _parse(payload, "event")
     event_id = fields["event_id"] = event_id or text(fields.get("event_id"))
-    current_intake().submit(Arrival.of(fields, project))
+    current_intake().submit(fields, _key(), project)
     return event_id
 
 
