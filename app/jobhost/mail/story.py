@@ -10,6 +10,7 @@ from jobhost.settings import Settings
 from jobhost.web.formats import moment, plural
 from jobhost.web.layout import Tone
 
+BOUNCED = "Accepted by the relay, but then bounced"
 UNLESS_RETRIED = "nothing more is sent unless you retry"
 
 
@@ -35,10 +36,8 @@ def tell(message: Message, outbox: Any, settings: Settings) -> Story:
         return Story("info", f"{some + 'cancelled for the rest' if some else 'Cancelled'} at {at}; {what_next}.")
     failed = [each for each in message.recipients if each.state == "failed"]
     whom = failed[0].address + (f" and {plural(len(failed) - 1, 'other')}" if failed[1:] else "")
-    if _bounced(failed[0].reason, message.reports):
-        how = f"{some or 'Accepted by the relay, but then '}bounced"
-    else:
-        how = f"{some}failed" if some else "Failed"
+    bounced = [_bounced(each.reason, message.reports) for each in failed]
+    how = BOUNCED if all(bounced) else f"{some}failed" if some and not any(bounced) else "Failed"
     if any(each.message != message.id for each in message.suppressed) and not message.content_purged:
         what_next = "a retry reaches a suppressed address only once you have cleared it"
     return Story("bad", f"{how} for {whom} ({_brief(failed[0].reason)}); {what_next}.")
@@ -50,7 +49,7 @@ def sum_up(receipt: Receipt) -> Story:
         at = next(each.at for each in reversed(receipt.attempts) if each.outcome == "accepted")
         return Story(tone, f"Accepted by the relay at {moment(at)}; {since}.")
     if receipt.state == "failed":
-        how = "Accepted by the relay, but then bounced" if _bounced(receipt.reason, receipt.reports) else "Failed"
+        how = BOUNCED if _bounced(receipt.reason, receipt.reports) else "Failed"
         return Story("bad", f"{how}: {receipt.reason}")
     return Story("info", "Not yet accepted by the relay." if receipt.state == "queued" else "Cancelled by the sender.")
 
