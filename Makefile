@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint drill bench requirements
+.PHONY: run demo test lint drill bench requirements
 
 # Options for `jobhost serve` go in ARGS, as in: make run ARGS="--bind 127.0.0.1:9000"
 run: .venv/.installed
 	@exec $(BIN)/jobhost serve $$($(BIN)/python -c "$(TRIAL_WITHOUT_RELAY)" 2>/dev/null) $(ARGS)
 
 TRIAL_WITHOUT_RELAY := from jobhost.settings import Settings; print('' if Settings.load({}).smtp_url else '--trial')
+
+demo: .venv/.installed-dev
+	@exec $(BIN)/python -m demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
@@ -32,7 +35,7 @@ requirements: .venv/.installed-dev
 
 .venv/.installed: requirements.txt pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[postgres]'
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[postgres,mysql]'
 	@touch $@
 
 .venv/.installed-dev: requirements-dev.txt .venv/.installed

@@ -90,14 +90,10 @@ def runs(stage, load):
 
 
 def errors(stage, load):
-    counted = Counter()
-    for group in stage.everything("/error-groups", project="shop"):
-        counted["Through Redis" in group["title"]] += group["count"]
-    if counted[True] != load.errors["through Redis"]:
-        yield f"{load.errors['through Redis']} errors went through Redis, and {counted[True]} were counted."
-    if not 0 <= counted[False] - load.errors["certain"] <= load.errors["in doubt"]:
-        yield f"{counted[False]} errors over HTTP were counted, after {dict(load.errors)}."
-    return f"{counted.total():,} errors counted"
+    counted = sum(group["count"] for group in stage.everything("/error-groups", project="shop"))
+    if counted != len(load.errors):
+        yield f"{len(load.errors)} errors were reported, and {counted} were counted."
+    return f"{counted:,} errors counted"
 
 
 def alerts(stage, _load):

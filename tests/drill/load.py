@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ import redis
 import requests
 
 from tests.drill.stage import TOKEN
+from tests.support.basics import until
 
 KINDS_OF_ERROR = ("KeyError", "TimeoutError", "ValueError")
 
@@ -24,8 +24,7 @@ class Load:
         self.mail = {}
         """The address of each message that got a 202, by its id."""
         self.runs = set()
-        self.errors = Counter()
-        """By "certain" and "in doubt": a report whose answer was lost may or may not have been counted."""
+        self.errors = []
         self.statuses = Counter()
 
     @contextmanager
@@ -48,40 +47,38 @@ class Load:
                 return
 
     def _post(self, chance, path, body, headers=None):
-        """The reply's JSON if it is a 202, from either machine."""
+        """The reply if it is a 202, from either machine."""
         with suppress(requests.RequestException), self._stage.api(chance.randrange(2)) as api:
             reply = api.post(path, json=body, headers=headers, timeout=3)
             self.statuses[reply.status_code] += 1
             if reply.status_code == 202:
-                return reply.json()
+                return reply
         return None
+
+    def _insist(self, *request):
+        """As a careful client does: the same request again, until it hears 202."""
+        return until(lambda: self._post(*request), 90, "a 202")
 
     def _mail(self, name, chance):
         address = f"{'nobody' if chance.random() < 0.02 else 'customer'}-{name}@example.com"
         body = {"to": address, "subject": name, "text": "x" * chance.randrange(1, 20_000)}
-        for _ in range(600):  # As a careful client does: the same key again, until it hears 202.
-            if reply := self._post(chance, "/messages", body, {"Idempotency-Key": name}):
-                self.mail[reply["id"]] = address
-                return
-            time.sleep(0.1)
-        raise AssertionError(f"The mail to {address} was never accepted.")
+        self.mail[self._insist(chance, "/messages", body, {"Idempotency-Key": name}).json()["id"]] = address
 
     def _run(self, _name, chance):
         if reply := self._post(chance, "/jobs/errand/runs", {"args": {"fails": chance.random() < 0.02}}):
-            self.runs.add(reply["id"])
+            self.runs.add(reply.json()["id"])
 
     def _error(self, name, chance):
-        body = {"type": chance.choice(KINDS_OF_ERROR), "message": "Over HTTP", "detail": name}
-        reply = self._post(chance, "/errors", body, {"Authorization": f"Bearer {TOKEN}"})
-        self.errors["in doubt" if reply is None else "certain"] += 1
+        body = {"id": name, "type": chance.choice(KINDS_OF_ERROR), "message": "Over HTTP"}
+        self._insist(chance, "/errors", body, {"Authorization": f"Bearer {TOKEN}"})
+        self.errors.append(name)
 
     def _entry(self, name, chance):
-        """Pushes the same id until Redis confirms it, so each must be counted exactly once."""
-        body = json.dumps({"token": TOKEN, "type": chance.choice(KINDS_OF_ERROR), "message": "Through Redis"})
-        for _ in range(600):
+        body = json.dumps({"id": name, "token": TOKEN, "type": chance.choice(KINDS_OF_ERROR), "message": "By Redis"})
+
+        def push():
             with suppress(redis.ConnectionError):
-                self._stage.redis.client.pipeline().set(name, body).lpush("ErrorEntityQueue", name).execute()
-                self.errors["through Redis"] += 1
-                return
-            time.sleep(0.1)
-        raise AssertionError("Redis never came back.")
+                return self._stage.redis.client.pipeline().set(name, body).lpush("ErrorEntityQueue", name).execute()
+
+        until(push, what="Redis")
+        self.errors.append(name)
