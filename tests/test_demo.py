@@ -11,7 +11,7 @@ ALIVE = {
     "/errors": "KeyError",
     "/checks": "storefront",
     "/alerts": "New error",
-    "/loads": "receipts-20250307.csv",
+    "/loaded-files": "receipts-20250307.csv",
     "/cache/error_codes?key=E1": "Card declined",
     "/parked": "failed-payments",
     "/audit": "apply",
