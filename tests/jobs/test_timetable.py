@@ -140,3 +140,8 @@ def test_cron_agrees_with_cronsim(place, minute, hour, days):
 def test_known_times_in_new_york(fields, start, expected):
     found = slots(fields, ZoneInfo("America/New_York"), seconds(start), len(expected))
     assert [f"{datetime.fromtimestamp(slot, UTC):%m-%d %H:%M}" for slot in found] == expected
+
+
+def test_a_skipped_time_that_falls_into_an_idle_day_still_comes():
+    change = seconds("2025-03-30T01:00Z")  # Saturday 23:00 becomes Sunday 00:00.
+    assert slots({"cron": "30 23 * * 6"}, ZoneInfo("America/Nuuk"), change - 5 * 86400, 1) == [change]

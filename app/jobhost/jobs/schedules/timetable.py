@@ -89,7 +89,13 @@ class Timetable:
             for stretch in filter(None, self._repetitions(start, end, local)):
                 yield stretch
                 last = end
-            start = end
+            # A leap stays short of the next day that runs, however the clocks change.
+            start = end + max(0, self._idle_days(local.date()) - 3) * DAY
+
+    def _idle_days(self, first: date) -> int:
+        """Counting days is much quicker than working out each one's clock."""
+        ordinal = first.toordinal()
+        return next((count for count in range(366) if self._runs_on(date.fromordinal(ordinal + count))), 366)
 
     def _end_of_even_time(self, start: int, local: datetime) -> int:
         """The next midnight, clock change, or end of a repeated hour."""
