@@ -1,8 +1,6 @@
-import itertools
 import json
 import os
 import signal
-from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
@@ -96,18 +94,32 @@ def test_killed_workers_and_a_restart_of_redis_lose_none_and_count_none_twice(in
     def counted():
         return installation.query(sa.select(sa.func.sum(groups.c.count)))[0][0] or 0
 
-    for first, end in itertools.pairwise([0, 4000, 6000, 10_000]):
+    def push(numbers):
         with redis.client.pipeline(transaction=False) as batch:
-            for number in range(first, end):
+            for number in numbers:
                 produce(batch, str(number))
             batch.execute()
-        if first == 4000:
-            redis.stop()
-            redis.start()
-        else:
-            until(lambda: counted() > first, 60)  # noqa: B023
-            with suppress(ProcessLookupError):
-                os.kill(until(lambda: installation.holder("Redis error intake")), signal.SIGKILL)
+
+    def kill_in_mid_batch(numbers):
+        """The worker is frozen first, to be sure that it dies with ids in its hands."""
+        push(numbers[:1000])
+        until(lambda: counted() > numbers[0], 60)
+        worker, killed = installation.holder("Redis error intake"), False
+        for start in range(1000, len(numbers), 100):
+            if not killed:
+                os.kill(worker, signal.SIGSTOP)
+            push(numbers[start : start + 100])
+            if not killed:
+                killed = bool(redis.client.llen(PROCESSING))
+                os.kill(worker, signal.SIGKILL if killed else signal.SIGCONT)
+        assert killed
+
+    kill_in_mid_batch(range(4000))
+    push(range(4000, 6000))
+    until(lambda: counted() > 4000, 60)
+    redis.stop()
+    redis.start()
+    kill_in_mid_batch(range(6000, 10_000))
 
     until(lambda: not redis.client.dbsize(), 120, "Redis to be drained")
     assert counted() == 10_000

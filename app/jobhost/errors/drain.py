@@ -4,8 +4,7 @@ An id moves to a second list while it is worked on, and leaves Redis only after 
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -20,7 +19,8 @@ from jobhost.errors.intake import Intake, received
 from jobhost.errors.models import parked
 from jobhost.errors.report import QueuedReport
 from jobhost.host import Host, Service
-from jobhost.problems import Invalid, Misconfigured, Unavailable, naming_fields
+from jobhost.problems import Invalid, naming_fields
+from jobhost.redis_client import open_redis, redis_errors_as_unavailable
 from jobhost.settings import Settings
 
 BATCH = 200
@@ -32,19 +32,7 @@ BODY_EXPECTED_WITHIN = 0.5
 
 def connect(settings: Settings) -> Any:
     assert settings.redis_url
-    try:
-        url = settings.redis_url.get_secret_value()
-        return redis.Redis.from_url(url, protocol=2, socket_timeout=10, socket_connect_timeout=5)
-    except ValueError:  # Its text may quote a piece of the password.
-        raise Misconfigured("JOBHOST_REDIS_URL: write redis://:password@host:6379/0, or rediss://…") from None
-
-
-@contextmanager
-def redis_outages() -> Iterator[None]:
-    try:
-        yield
-    except redis.RedisError as error:
-        raise Unavailable(f"Redis is unavailable: {error}") from None
+    return open_redis(settings.redis_url.get_secret_value(), timeout=10)
 
 
 class Drain(Service):
@@ -61,7 +49,7 @@ class Drain(Service):
         self._sweep_at = 0.0
 
     def work(self) -> None:
-        with redis_outages():
+        with redis_errors_as_unavailable():
             if time.monotonic() >= self._sweep_at:
                 self._sweep()
             # Redis cannot block on a missing key, so a body that is about to come has to be looked for.
@@ -173,7 +161,7 @@ def _park(connection: sa.Connection, faults: dict[bytes, str]) -> None:
 
 
 def requeue(host: Host, entries: Sequence[bytes]) -> None:
-    with redis_outages(), connect(host.settings) as client:
+    with redis_errors_as_unavailable(), connect(host.settings) as client:
         client.lpush(host.settings.error_queue, *entries)
 
 
