@@ -102,12 +102,18 @@ def whole_address(text: str) -> str | None:
 def _has_address_like(connection: sa.Connection, start: str) -> sa.ColumnElement[bool]:
     if start.startswith("@"):
         return messages.c.search_text.like(f"%\n%{_literal(start)}%", escape="/")
-    # A few matches come quickest from the index. Where there are many, the newest messages soon fill a page.
-    starts_so = sa.and_(recipients.c.folded >= start, recipients.c.folded < f"{start}\U0010ffff")
-    ids = connection.scalars(sa.select(recipients.c.message).where(starts_so).limit(FEW)).all()
-    if len(ids) < FEW:
+    if (ids := ids_starting(connection, recipients.c.message, recipients.c.folded, start)) is not None:
         return messages.c.id.in_(ids)
     return messages.c.search_text.like(f"%\n{_literal(start)}%", escape="/")
+
+
+def ids_starting(
+    connection: sa.Connection, id_column: sa.Column[int], address: sa.Column[str], start: str
+) -> Sequence[int] | None:
+    """A few matches come quickest from the index. None where there are many: then the newest soon fill a page."""
+    starts_so = sa.and_(address >= start, address < f"{start}\U0010ffff")
+    ids = connection.scalars(sa.select(id_column).where(starts_so).limit(FEW)).all()
+    return ids if len(ids) < FEW else None
 
 
 def _literal(text: str) -> str:

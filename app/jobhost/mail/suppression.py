@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from jobhost.db import Database, insert_new, now
 from jobhost.fields import Line
 from jobhost.mail.models import suppressions
+from jobhost.mail.search import ids_starting
 from jobhost.problems import NotFound
 from jobhost.web import Page, PageQuery, fetch_page
 
@@ -87,7 +88,9 @@ def of_addresses(connection: sa.Connection, addresses: Sequence[str]) -> list[Su
 def page(connection: sa.Connection, query: SuppressionQuery) -> Page[Suppression]:
     matches = suppressions.select()
     if start := (query.address or "").casefold():
-        matches = matches.where(suppressions.c.folded >= start, suppressions.c.folded < f"{start}\U0010ffff")
+        few = ids_starting(connection, suppressions.c.id, suppressions.c.folded, start)
+        many = suppressions.c.folded.startswith(start, autoescape=True)
+        matches = matches.where(many if few is None else suppressions.c.id.in_(few))
     rows, cursor = fetch_page(connection, matches, suppressions.c.id, query)
     return Page[Suppression](data=[_read(row) for row in rows], next=cursor)
 
