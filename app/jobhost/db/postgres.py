@@ -86,5 +86,8 @@ def _create_engine(url: sa.URL, connect_args: Mapping[str, Any], size: int) -> s
 
 
 def _configure(connection: Any, _record: Any) -> None:
-    # The second ends the transaction of a frozen process, whose row locks would block its recovery.
-    connection.execute(f"SET lock_timeout = '{PATIENCE}s'; SET idle_in_transaction_session_timeout = '{PATIENCE}s'")
+    connection.execute(
+        f"SET lock_timeout = '{PATIENCE}s';"
+        f"SET idle_in_transaction_session_timeout = '{PATIENCE}s';"  # A frozen process's locks would block its recovery.
+        "SET jit = off"  # Compiling would take longer than any of our queries.
+    )
