@@ -88,6 +88,6 @@ def _create_engine(url: sa.URL, connect_args: Mapping[str, Any], size: int) -> s
 def _configure(connection: Any, _record: Any) -> None:
     connection.execute(
         f"SET lock_timeout = '{PATIENCE}s';"
-        f"SET idle_in_transaction_session_timeout = '{PATIENCE}s';"  # A frozen process's locks would block its recovery.
+        f"SET idle_in_transaction_session_timeout = '{PATIENCE}s';"  # Or a frozen process blocks its own recovery.
         "SET jit = off"  # Compiling would take longer than any of our queries.
     )
