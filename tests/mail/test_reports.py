@@ -48,6 +48,10 @@ REPORTS = {
         notice("Delivery failed for\n a@x.test\n b@x.test\n\n550 a@x.test... User unknown\n552 b@x.test... Full"),
         [GONE, FULL],
     ),
+    "one of two did get it": (
+        notice(f"a@x.test: {UNKNOWN}\nc@x.test: successfully delivered"),
+        [GONE, ("c@x.test", "delivered", False)],
+    ),
     "the reason first": (notice(f"Not delivered: {UNKNOWN}\nIt was for\n  a@x.test"), [GONE]),
     "those who got it are named too": (
         notice("Your mail\n To: c@x.test,\n   d@x.test, a@x.test\ndid not reach\n a@x.test\nAsk postmaster@x.test."),

@@ -120,7 +120,10 @@ def _from_prose(mail: Anatomy, clues: Clues) -> list[Finding]:
     delay_subject = re.match(r"warning\b|delayed mail|delivery (delayed|status.*\(delay)", mail.header("subject"), re.I)
     action = "delayed" if delay_subject else prose.action_in(mail.notice) or "failed"
     reasons = prose.reasons(mail.notice, addresses[:MOST_FINDINGS])
-    return [Finding(address, action, status_in(reason), reason) for address, reason in reasons.items()]
+    return [
+        Finding(address, "delivered" if prose.action_in(reason) == "delivered" else action, status_in(reason), reason)
+        for address, reason in reasons.items()
+    ]
 
 
 def _clues(mail: Anatomy) -> Clues:
