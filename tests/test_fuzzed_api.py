@@ -7,7 +7,7 @@ import threading
 import pytest
 from werkzeug.serving import make_server
 
-from tests.support.installation import BIN
+from tests.support.installation import BIN, ROOT
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
 
@@ -48,5 +48,6 @@ def test_no_request_gets_a_500_or_an_undocumented_reply(app, api, url):
         "--seed": "1",
     }
     command = [BIN / "schemathesis", "run", f"{url}/openapi.json", *(f"{name}={options[name]}" for name in options)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    env = os.environ | {"SCHEMATHESIS_HOOKS": "tests.support.fuzzing", "PYTHONPATH": str(ROOT)}
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from jobhost.alerts import models, purger_of
+from jobhost.alerts import models
 from jobhost.checks import ledger
 from jobhost.checks import models as checks
 from jobhost.checks.result import Result
@@ -56,7 +56,7 @@ def change(host, *statements):
 
 
 def left_after_a_purge(host, *tables):
-    purger_of(host).work()
+    host.housekeeping.work()
     with host.database.read() as connection:
         return [connection.scalar(sa.select(sa.func.count()).select_from(table)) for table in tables]
 
@@ -84,7 +84,7 @@ def test_an_alert_whose_mail_failed_stays_failed_when_the_outbox_forgets_the_mai
     relay.script = lambda session, verb, argument: "550 5.1.1 No such user" if verb == "RCPT" else None
     monitor.start()
     alert = monitor.settled(monitor.tell("Trouble"))["id"]
-    purger_of(host).work()
+    host.housekeeping.work()
     change(host, messages.delete())
     assert monitor.get(f"/alerts/{alert}")["state"] == "failed"
     assert [each["id"] for each in monitor.get("/alerts?state=failed")["data"]] == [alert]

@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from jobhost import Interrupted, Invalid
 from jobhost.db import now
-from jobhost.db.purge import purge
 from jobhost.jobs import run_ended, run_overdue
 from jobhost.jobs.models import runs
 from jobhost.jobs.runs import queue
@@ -215,7 +214,6 @@ def test_old_history_is_purged_and_open_runs_are_not(host, calls, start):
     kept = [queue.new_run("waiting", "manual", old), queue.new_run("recent", "manual", old, skip="Recent.")]
     with host.database.write() as connection:
         connection.execute(runs.insert(), [*[ended] * 1100, *kept])
-    assert purge(host.database, runs, runs.c.id <= 7, threading.Event(), batch=3) == 7
     start()
     until(lambda: [run["job"] for run in calls.runs()] == ["waiting", "recent"])
 

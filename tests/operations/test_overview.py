@@ -69,7 +69,7 @@ def test_charts_add_up_and_the_roll_up_changes_no_total(app, host):
         for slot, amount in counted:
             tallies.add(connection, {"runs interrupted": amount}, slot)
     for _ in range(2):
-        activity.RollUp(host.database).work()
+        host.housekeeping.work()
 
     with app.app_context(), host.database.read() as connection:
         assert tallies.totals(connection) == {"runs interrupted": sum(amount for _, amount in counted)}

@@ -15,7 +15,7 @@ from jobhost.host import current_host
 from jobhost.problems import Conflict, Invalid
 from jobhost.web import Link, Notice, Section, flash, go_to, read_form, read_query, render, url
 
-pages = Blueprint("alerts", __name__, static_folder="static", static_url_path="/alerts/assets")
+pages = Blueprint("alerts", __name__)
 
 
 def layout(connection: sa.Connection) -> Iterator[Section | Notice]:

@@ -2,17 +2,16 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from jobhost.alerts.purger import Expired
 from jobhost.checks.models import incidents, rollups
 from jobhost.checks.result import Result
 from jobhost.db import Prepared, now, one_of
-from jobhost.settings import Settings
+from jobhost.host import Housekeeping
 
 HOUR, DAY = 3600, 86400
 KEPT_FOR = {HOUR: timedelta(days=7), DAY: timedelta(days=400)}
@@ -45,10 +44,10 @@ def add(connection: sa.Connection, results: Sequence[Result]) -> None:
                 _new.run(connection, **row)
 
 
-def expired(_settings: Settings) -> Iterator[Expired]:
+def tidy(house: Housekeeping) -> None:
     for span, kept in KEPT_FOR.items():
-        yield Expired(rollups, (rollups.c.span == span) & (rollups.c.start < int((now() - kept).timestamp())))
-    yield Expired(incidents, incidents.c.ended_at < now() - KEPT_FOR[DAY])
+        house.purge(rollups, (rollups.c.span == span) & (rollups.c.start < int((now() - kept).timestamp())))
+    house.purge(incidents, incidents.c.ended_at < now() - KEPT_FOR[DAY])
 
 
 def recent_points(row: Any) -> list[Point]:

@@ -1,6 +1,6 @@
 """Error intake, by HTTP, Sentry's protocol, Redis and from the app itself; and grouping."""
 
-from jobhost.alerts import alerter_of, purger_of
+from jobhost.alerts import alerter_of
 from jobhost.errors import api, expiry, pages, sentry
 from jobhost.errors.capture import Capture
 from jobhost.errors.intake import EXTENSION, Intake
@@ -19,6 +19,6 @@ def install(host: Host, site: Site) -> None:
 
         host.add_service(Drain(host, intake))
     alerter_of(host).links.append(pages.link)
-    purger_of(host).rules.append(expiry.expired)
+    host.housekeeping.chores.append(expiry.tidy)
     site.add(api=api.api, pages=[pages.pages])
     site.add_open(sentry.routes)

@@ -2,6 +2,7 @@
 
 from jobhost.host.claims import Claims, claim_columns
 from jobhost.host.host import Host, current_host
+from jobhost.host.housekeeping import Housekeeping
 from jobhost.host.service import Service
 
-__all__ = ["Claims", "Host", "Service", "claim_columns", "current_host"]
+__all__ = ["Claims", "Host", "Housekeeping", "Service", "claim_columns", "current_host"]

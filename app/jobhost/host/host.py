@@ -14,6 +14,7 @@ from jobhost.db.locate import open_database
 from jobhost.db.on_commit import OnCommit, Write
 from jobhost.host.claims import Claims
 from jobhost.host.clock import Clock
+from jobhost.host.housekeeping import Housekeeping
 from jobhost.host.leases import lease_claims
 from jobhost.host.service import Service
 from jobhost.host.supervisor import Server, Supervisor
@@ -38,6 +39,8 @@ class Host:
         self.listeners: dict[str, list[Callable[[], object]]] = {}
         self.start_checks: list[Callable[[], object]] = []
         """Each raises `Misconfigured` if what the app has declared cannot run."""
+        self.housekeeping = Housekeeping(self.database, settings)
+        self.add_service(self.housekeeping)
         self.supervisor: Supervisor | None = None
         self._starting = threading.Lock()
         self._schema_is_current = False

@@ -9,10 +9,9 @@ from jobhost.jobs import apply
 from jobhost.jobs.catalog import Catalog, current_catalog
 from jobhost.jobs.code import Code, Function, Options
 from jobhost.jobs.python import PythonJob
-from jobhost.jobs.runs import requests
+from jobhost.jobs.runs import history, requests
 from jobhost.jobs.runs.dispatcher import Dispatcher
 from jobhost.jobs.runs.endings import Endings
-from jobhost.jobs.runs.history import Purger
 from jobhost.jobs.scheduler import Scheduler
 from jobhost.jobs.schedules.builder import Start
 from jobhost.jobs.web import api, job_pages, run_pages
@@ -31,8 +30,9 @@ class Jobs:
         endings = Endings(catalog)
         host.claims.append(endings.claims)
         host.start_checks.append(catalog.check_code)
-        for service in (Dispatcher(catalog, endings), Scheduler(catalog), Purger(host)):
+        for service in (Dispatcher(catalog, endings), Scheduler(catalog)):
             host.add_service(service)
+        host.housekeeping.chores.append(history.tidy)
         apply.add_section(host, "jobs", apply.job_section, order=100)
         site.add(api=api.for_one_app(), pages=[job_pages.pages, run_pages.pages], layout=job_pages.layout)
         return catalog

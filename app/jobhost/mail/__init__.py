@@ -3,11 +3,10 @@
 import click
 
 from jobhost.host import Host
-from jobhost.mail import api, commands, pages
+from jobhost.mail import api, commands, pages, retention
 from jobhost.mail.bounces import api as bounces_api
 from jobhost.mail.dispatch import Dispatcher
 from jobhost.mail.outbox import EXTENSION, Outbox, send_mail
-from jobhost.mail.retention import Purger
 from jobhost.web import Site
 
 __all__ = ["COMMANDS", "install", "send_mail"]
@@ -27,7 +26,6 @@ def install(host: Host, site: Site) -> None:
         from jobhost.mail.bounces.reader import MailboxReader  # Only a mailbox needs imapclient.
 
         host.add_service(MailboxReader(host, folder))
-    if host.settings.mail_body_days or host.settings.mail_history_days:
-        host.add_service(Purger(host))
+    host.housekeeping.chores.append(retention.tidy)
     site.add(api=api.api, pages=[pages.pages], layout=pages.layout)
     site.add(api=bounces_api.api)

@@ -1,8 +1,7 @@
 """The installation as a whole: the overview, the metrics and `jobhost doctor`."""
 
 from jobhost.host import Host
-from jobhost.operations import api, pages
-from jobhost.operations.activity import RollUp
+from jobhost.operations import activity, api, pages
 from jobhost.operations.doctor import doctor
 from jobhost.web import Site
 
@@ -10,5 +9,5 @@ __all__ = ["doctor", "install"]
 
 
 def install(host: Host, site: Site) -> None:
-    host.add_service(RollUp(host.database))
+    host.housekeeping.chores.append(activity.tidy)
     site.add(api=api.api, pages=[pages.pages], layout=pages.layout)

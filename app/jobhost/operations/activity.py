@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from jobhost.db import Database, tallies
-from jobhost.host import Service
+from jobhost.db import tallies
+from jobhost.host import Housekeeping
 from jobhost.web.formats import local
 
 HOUR = 3600
@@ -52,13 +52,6 @@ def _charts(connection: sa.Connection, latest: int, step: int, length: int) -> d
     return {name: [bar(number, sides) for number in range(length)] for name, sides in CHARTS.items()}
 
 
-class RollUp(Service):
-    name = "Activity roll-up"
-    interval = HOUR
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def work(self) -> None:
-        with self._database.write() as connection:
-            tallies.fold(connection, before=int(time.time()) - DAY - HOUR)
+def tidy(house: Housekeeping) -> None:
+    with house.database.write() as connection:
+        tallies.fold(connection, before=int(time.time()) - DAY - HOUR)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 import sqlalchemy as sa
-from flask import Blueprint, Flask, Response, abort, current_app, jsonify, request, request_started
+from flask import Blueprint, Flask, Response, abort, current_app, jsonify, request, request_started, send_from_directory
 from werkzeug import Response as AnyResponse
 from werkzeug.exceptions import MethodNotAllowed
 from werkzeug.routing import IntegerConverter
@@ -73,6 +74,7 @@ class Site:
         own_sign_in = [] if self._authorize else [sign_in_pages.pages, access_pages.people]
         self.add(pages=[host_pages.pages, access_pages.pages, audit_pages.pages, *own_sign_in], layout=_system_links)
         pages.add_url_rule("/", "home", lambda: go_to(home))
+        pages.add_url_rule("/assets/of/<feature>/<name>", "asset", _asset)
         pages.before_request(self._admit)
         pages.after_request(_add_headers)
         pages.after_request(self._audit)
@@ -121,6 +123,12 @@ def _system_links(_connection: sa.Connection) -> Iterable[Section]:
             Link("Audit log", url("audit.entries"), "scroll-text"),
         )
     yield Section("System", links)
+
+
+@guard.unguarded
+def _asset(feature: str, name: str) -> Response:
+    """A file from a feature's `static` folder."""
+    return send_from_directory(Path(__file__).parents[1], f"{feature}/static/{name}")
 
 
 def _add_headers(response: Response) -> Response:

@@ -15,7 +15,7 @@ from jobhost.problems import Invalid
 from jobhost.web import admin_only, flash, go_to, read_form, read_query, render
 from jobhost.web.formats import local
 
-pages = Blueprint("calendars", __name__, url_prefix="/calendars", static_folder="../static", static_url_path="/assets")
+pages = Blueprint("calendars", __name__, url_prefix="/calendars")
 
 
 class YearQuery(Input):

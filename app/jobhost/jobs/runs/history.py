@@ -7,9 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from jobhost.db import Prepared, now
-from jobhost.db.purge import purge
 from jobhost.fields import Label
-from jobhost.host import Host, Service
+from jobhost.host import Housekeeping
 from jobhost.jobs.models import State, Trigger, runs
 from jobhost.problems import NotFound
 from jobhost.web import PageQuery, fetch_page
@@ -61,13 +60,5 @@ def latest(connection: sa.Connection, job: str) -> list[Any]:
     return _latest.run(connection, name=job)[::-1]
 
 
-class Purger(Service):
-    name = "Run history purge"
-    interval = 3600
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def work(self) -> None:
-        before = now() - timedelta(days=self._host.settings.job_history_days)
-        purge(self._host.database, runs, runs.c.ended_at < before, self.stopping)
+def tidy(house: Housekeeping) -> None:
+    house.purge(runs, runs.c.ended_at < now() - timedelta(days=house.settings.job_history_days))

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Blueprint, Response, request, send_from_directory
+from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
@@ -39,11 +39,6 @@ def layout(connection: sa.Connection) -> Iterable[Section]:
         Link("Runs", url("runs.overview"), "list-checks", running),
     ]
     yield Section("Scheduler", links)
-
-
-@pages.get("/assets/jobs.css")
-def stylesheet() -> Response:
-    return send_from_directory(f"{pages.root_path}/../static", "jobs.css")
 
 
 @pages.get("/jobs")

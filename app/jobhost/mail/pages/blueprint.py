@@ -2,7 +2,7 @@ from flask import Blueprint
 
 from jobhost.web import visitor
 
-pages = Blueprint("mail", __name__, url_prefix="/mail", static_folder="../static", static_url_path="/assets")
+pages = Blueprint("mail", __name__, url_prefix="/mail")
 
 
 def actor() -> str:
