@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start hundreds of processes, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run demo test lint drill bench requirements
 
 # Options for `jobhost serve` go in ARGS, as in: make run ARGS="--bind 127.0.0.1:9000"

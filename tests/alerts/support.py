@@ -14,7 +14,6 @@ from jobhost.alerts import Alert, alerter_of
 from jobhost.db import metadata
 from jobhost.host.supervisor import Server
 from tests.support.basics import until
-from tests.support.relay import Relay
 
 
 class Site(ThreadingHTTPServer):
@@ -120,18 +119,6 @@ class Monitor:
     def stored(self):
         with self.host.database.read() as connection:
             return repr([connection.execute(table.select()).all() for table in metadata.tables.values()])
-
-
-@pytest.fixture
-def relay():
-    with Relay() as running:
-        yield running
-
-
-@pytest.fixture
-def settings():
-    """A test parametrizes this to change settings, which it names without their prefix."""
-    return {}
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pytest
 from jobhost import Interrupted
 from jobhost.alerts import run_watch
 from jobhost.alerts.models import troubles
-from tests.alerts.support import with_settings
 from tests.support.basics import only_on, until
 
 
@@ -112,13 +111,14 @@ def test_many_jobs_that_fail_together_are_one_digest(monitor, host, jobs):
     assert mail.get_content().count("LookupError: order 17 not found") == 30
 
 
-@with_settings(JOB_OVERDUE_AFTER=0.1)
 def test_a_job_that_falls_behind_is_told_and_so_is_its_catching_up(app, monitor):
     gate = threading.Event()
     app.extensions["jobhost"].task(lambda run: gate.wait(60), name="slow")
     monitor.call("PUT", "/jobs/backup", {"kind": "python", "function": "slow", "concurrency": 1})
-    _, waiting = (monitor.call("POST", "/jobs/backup/runs", {}, 202)["id"] for _ in range(2))
+    first, waiting = (monitor.call("POST", "/jobs/backup/runs", {}, 202)["id"] for _ in range(2))
     monitor.start()
+    until(lambda: monitor.get(f"/runs/{first}")["state"] == "running")
+    monitor.host.settings.job_overdue_after = 0.1
     until(monitor.alerts)
     gate.set()
     until(lambda: len(monitor.alerts()) == 2)

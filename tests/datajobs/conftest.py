@@ -1,3 +1,4 @@
+import os
 import threading
 from queue import SimpleQueue
 
@@ -8,6 +9,8 @@ from tests.support.mariadb import MariaDb
 from tests.support.steps import Calls, UsersDatabase
 
 MONDAY = "2025-03-10T21:05:00+08:00"
+
+collect_ignore = [] if os.environ.get("TEST_MSSQL_URL") else ["test_sql_server.py"]
 
 
 @pytest.fixture(scope="session")

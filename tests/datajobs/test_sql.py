@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from python_calamine import CalamineWorkbook
 
-from jobhost.datajobs import ImportStep, SqlStep, StepFailed, run_import, run_sql
+from jobhost.datajobs import SqlStep, StepFailed, run_sql
 from tests.support.basics import only_on, until
 from tests.support.steps import shop_on, stopped_once
 
@@ -168,26 +168,3 @@ def test_one_bad_file_row_delivers_nothing(share, export, second):
     with pytest.raises(StepFailed, match="Row 2"):
         export(f"SELECT 'a', '' UNION ALL SELECT {second}", "day/")
     assert not any(share.iterdir())
-
-
-MSSQL_URL = os.environ.get("TEST_MSSQL_URL")
-
-
-@pytest.mark.skipif(not MSSQL_URL, reason="needs TEST_MSSQL_URL, naming a scratch database on SQL Server")
-def test_sql_server(run, share, connect):
-    def sql(text, **fields):
-        return run_sql(run, SqlStep(connection="shop", sql=text, **fields))
-
-    connect("shop", MSSQL_URL)
-    sql("DROP TABLE IF EXISTS step_test; CREATE TABLE step_test (id INT, name NVARCHAR(20), day DATE)")
-    try:
-        sql("CREATE OR ALTER PROCEDURE step_report AS UPDATE step_test SET id = id + 1; SELECT * FROM step_test")
-        (share / "in.csv").write_text("id,name,day\n1,50% 中,2025-03-07\n")
-        load = {"source": {"connection": "share", "path": "in.csv"}, "connection": "shop", "table": "step_test"}
-        run_import(run, ImportStep(**load, mode="append", after_sql="UPDATE step_test SET id = 10"))
-        with pytest.raises(StepFailed, match="after_sql failed"):
-            run_import(run, ImportStep(**load, mode="replace", after_sql="THROW 50000, 'no', 1"))
-        sql("EXEC step_report", export={"connection": "share", "path": "out.csv"})
-        assert (share / "out.csv").read_text() == "id,name,day\n11,50% 中,2025-03-07\n"
-    finally:
-        sql("DROP TABLE step_test; DROP PROCEDURE IF EXISTS step_report")

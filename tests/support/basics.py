@@ -27,11 +27,13 @@ def accepts_connections(port):
 
 
 def require(program, package, path=None):
-    """The path of a program that a test needs. Without it the test skips, or in CI fails."""
-    found = shutil.which(program, path=path)
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}: apt-get install {package}")
-    return found
+    """The path of a program that a test needs."""
+    return shutil.which(program, path=path) or give_up(f"needs {program}: apt-get install {package}")
+
+
+def give_up(reason):
+    """Skip the test, or in CI fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def only_on(database):

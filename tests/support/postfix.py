@@ -5,9 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
-from tests.support.basics import accepts_connections, free_port, require, until
+from tests.support.basics import accepts_connections, free_port, give_up, require, until
 
 SYSTEM_PATH = "/usr/sbin:/usr/local/sbin"
 
@@ -61,7 +59,7 @@ queue_run_delay = 1s
 def server_folder(name):
     """A folder that a server's unprivileged processes can enter, which pytest's is not."""
     if os.geteuid():
-        pytest.skip(f"only root can start {name}")
+        give_up(f"only root can start {name}")
     (folder := Path(tempfile.mkdtemp(prefix=f"jobhost-{name}-"))).chmod(0o755)
     return folder
 

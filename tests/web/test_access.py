@@ -7,7 +7,13 @@ from tests.support.basics import only_on
 from tests.support.installation import PASSWORD
 from tests.support.pages import submit
 
-OPEN = {"jobhost.static", "jobhost.host.swagger_file", "jobhost.host.health.healthz", "jobhost_api.unknown"}
+OPEN = {
+    "jobhost.static",
+    "jobhost.asset",
+    "jobhost.host.swagger_file",
+    "jobhost.host.health.healthz",
+    "jobhost_api.unknown",
+}
 
 
 def routes(app):
