@@ -9,12 +9,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.alerts.support import Site
 from tests.support.basics import accepts_connections, until
 from tests.support.installation import ROOT, Client, Installation
 from tests.support.postgres import Postgres
 from tests.support.rabbitmq import RabbitMq
 from tests.support.redis import Redis
+from tests.support.site import Site
 
 EXAMPLES = ROOT / "examples"
 ERROR_CODES = """

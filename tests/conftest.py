@@ -12,6 +12,7 @@ from tests.support.basics import require
 from tests.support.installation import PASSWORD, Installation
 from tests.support.pages import submit
 from tests.support.postgres import Postgres
+from tests.support.relay import Relay
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
@@ -51,6 +52,18 @@ def installation(tmp_path, database_url):
         installed.migrate()
         yield installed
         print(installed.logs())  # Shown when the test fails.
+
+
+@pytest.fixture
+def relay():
+    with Relay() as running:
+        yield running
+
+
+@pytest.fixture
+def settings():
+    """A test parametrizes this to change settings, which it names without their prefix."""
+    return {}
 
 
 @pytest.fixture

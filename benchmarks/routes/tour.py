@@ -35,6 +35,7 @@ MAIL_SEARCHES = _both_ways(
 TEXT_SEARCHES = _both_ways("q=order", "q=order+17+has", "q=nothing+like+it", "to=@example.com", "to=@nowhere.test")
 FILTERED = (
     *("/errors?state=all", "/errors?state=muted", "/errors?project=project-20", "/errors?q=nothing&state=all"),
+    *("/errors?cursor=50000", "/errors?q=order+17+not", "/checks?cursor=1900", "/mail/suppressed?address=a"),
     *("/alerts?state=failed", "/alerts?project=project-20", "/checks?q=site-19", "/checks/site-1?chart=week"),
     *("/runs?job=job-1", "/runs?job=job-2&state=failed", "/runs?state=cancelled", "/runs?trigger=manual"),
     *("/runs?job=job-1&state=interrupted", "/jobs?q=99", "/jobs/job-2", "/audit?q=nothing"),

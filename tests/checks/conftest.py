@@ -1,1 +1,1 @@
-from tests.alerts.support import config, monitor, relay, settings, site  # noqa: F401
+from tests.alerts.support import config, monitor, site  # noqa: F401

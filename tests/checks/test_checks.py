@@ -9,9 +9,9 @@ from jobhost.checks import ledger
 from jobhost.checks.models import checks, incidents, rollups
 from jobhost.checks.result import Result
 from jobhost.db import now
-from tests.alerts.support import Site
 from tests.support.basics import only_on, until
 from tests.support.pages import submit
+from tests.support.site import Site
 
 
 def put(monitor, name="shop", **fields):

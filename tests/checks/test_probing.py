@@ -11,8 +11,8 @@ import trustme
 from jobhost.checks.definition import Definition
 from jobhost.checks.probe import probe
 from jobhost.db import now
-from tests.alerts.support import Site
 from tests.support.basics import free_port
+from tests.support.site import Site
 
 CA = trustme.CA()
 

@@ -4,11 +4,11 @@ import itertools
 from collections import Counter
 from contextlib import ExitStack
 
-from tests.alerts.support import Site
 from tests.support.installation import Installation
 from tests.support.postgres import Postgres
 from tests.support.redis import Redis
 from tests.support.relay import Relay
+from tests.support.site import Site
 
 CONNECTIONS = 4
 OWNER = "owner@example.com"

@@ -3,25 +3,12 @@ import pytest
 from jobhost.host.supervisor import Server
 from tests.support.basics import until
 from tests.support.dovecot import Dovecot
-from tests.support.relay import Relay
-
-
-@pytest.fixture
-def relay():
-    with Relay() as running:
-        yield running
 
 
 @pytest.fixture(scope="session")
 def dovecot():
     with Dovecot() as server:
         yield server
-
-
-@pytest.fixture
-def settings():
-    """A test parametrizes this to change settings, which it names without their prefix."""
-    return {}
 
 
 @pytest.fixture
