@@ -101,6 +101,7 @@ def test_what_makes_a_group():
     assert group(logentry={"message": "no %s", "formatted": "no tea"}) == group(logentry={"message": "no %s"})
     assert group(message="a", fingerprint=["x"]) == group(message="b", fingerprint=["x"])
     assert len({group(message=m, fingerprint=["{{ default }}", f]) for m in "ab" for f in "xy"}) == 4
+    assert group(fingerprint=["session", "expired"]) != group(fingerprint=["session", "locked"])
 
 
 @pytest.mark.parametrize(

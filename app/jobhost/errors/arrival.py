@@ -41,7 +41,7 @@ class Arrival:
         if receipt is None and (event_id := event["event_id"]):
             receipt = receipt_for(f"{project} {event_id}".encode(errors="replace"))
         sample = zlib.compress(to_json(event.fields), 1)
-        fingerprint = grouping.fingerprint(event, place)
+        fingerprint = grouping.fingerprint(event, place, fields.get("fingerprint"))
         return cls(project, receipt, fingerprint, headline(event.title), headline(place), sample, limited, secret)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from typing import Any
 
 from jobhost.errors.event import Event, text
 
@@ -30,8 +31,8 @@ def place(event: Event) -> str:
     return next(iter([each for each in functions if not each.startswith(_RUNTIME)] or functions), "")
 
 
-def fingerprint(event: Event, where: str) -> bytes:
-    given = event.fields.get("fingerprint")
+def fingerprint(event: Event, where: str, given: Any) -> bytes:
+    """`given` is the sender's own, as it came: scrubbing takes `["session", "expired"]` for a name and its secret."""
     parts = [text(each) for each in given] if isinstance(given, list) and given else ["{{ default }}"]
     parts = [_default(event, where) if _DEFAULT.fullmatch(each) else each for each in parts[:100]]
     return hashlib.sha256(json.dumps(parts).encode()).digest()[:16]
