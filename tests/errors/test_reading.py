@@ -17,6 +17,8 @@ from jobhost.errors.scrub import scrub
     [
         {"user": {"newPassword": "hunter2"}},
         {"X-Api-Key": "hunter2"},
+        {"Ocp-Apim-Subscription-Key": "hunter2", "ENCRYPTION_KEY": "hunter2", "signingKey": "hunter2"},
+        "AccountName=shop;AccountKey=hunter2==;EndpointSuffix=example.com",
         {"user[pass]": ["hunter2"]},
         {"headers": [["Cookie", "a=hunter2"]]},
         [{"Key": "password", "Value": "hunter2"}],
@@ -47,7 +49,7 @@ def test_a_secret_is_removed(value):
     [
         "InvalidTokenError: signature has expired",
         "https://shop.test:8443/users/ann@example.com?author=bob&passenger=2",
-        {"author": "Ann", "compass": "north", "function": "check_password"},
+        {"author": "Ann", "compass": "north", "function": "check_password", "cache_key": "cart:7"},
         {"pre_context": ["token", "token = fetch(user)"]},
         "3 tests passed: all",
     ],

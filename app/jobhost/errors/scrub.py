@@ -12,8 +12,8 @@ LONGEST_LINE = 120
 # No quantifier before the value is unbounded, so that a search takes time in proportion to the text.
 _WORDS = (
     r"pass(?:word|wd|phrase|code)|pwd|secret|token|credential|signature|cookie|authorization|[cx]srf"
-    r"|(?:api|access|private|auth|sentry)[-_ ]?key|sess(?:ion)?[-_]?id|connection[-_]?string"
-    r"|credit[-_ ]?card|card[-_ ]?number|cv[vc]"
+    r"|(?:api|app|access|account|auth|client|encryption|licen[cs]e|master|private|sentry|signing|subscription)[-_ ]?key"
+    r"|sess(?:ion)?[-_]?id|connection[-_]?string|credit[-_ ]?card|card[-_ ]?number|cv[vc]"
 )
 _SHORT_WORDS = "pass|pw|auth|sig|sid|session|jwt|otp|pin|ssn"  # Too common as parts of other words.
 # ALL_HTTP and ALL_RAW are IIS's copies of every header.
