@@ -9,6 +9,7 @@ from jobhost.alerts import Alert, alerter_of
 from jobhost.alerts.models import deliveries
 from jobhost.db import now
 from tests.alerts.support import with_settings
+from tests.mail.samples import UNKNOWN, dsn, fields
 from tests.support.basics import only_on, until
 from tests.support.pages import submit
 
@@ -178,6 +179,20 @@ def test_a_refused_alert_mail_fails_visibly_and_raises_no_further_alert(monitor,
     alert = monitor.settled(monitor.tell("Trouble"))
     assert (alert["state"], alert["deliveries"][0]["attempts"][0]["reply"]) == ("failed", "550 5.1.1 No such user")
     assert monitor.titles() == ["Trouble"]
+
+
+@only_on("sqlite")
+def test_an_alert_whose_mail_bounces_fails_with_the_servers_words(monitor, signed_in):
+    monitor.start()
+    alert = monitor.tell("Trouble")
+    [mail] = monitor.mails(1)
+    report = dsn(fields("ops@example.com"), message_id=mail["Message-ID"])
+    monitor.api.post("/api/v1/bounces", data=report, content_type="message/rfc822")
+
+    found = monitor.get(f"/alerts/{alert}")
+    accepted, bounced = found["deliveries"][0]["attempts"]
+    assert (found["state"], accepted["outcome"], bounced["outcome"]) == ("failed", "accepted", "bounced")
+    assert UNKNOWN in signed_in("viewer").get(f"/alerts/{alert}").text
 
 
 @with_settings(ALERT_RELAY_AFTER=0)

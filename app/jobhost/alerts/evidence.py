@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -31,7 +32,7 @@ _failed_deliveries = sa.select(deliveries.c.id).outerjoin(messages).where(_state
 
 class Attempt(BaseModel):
     at: datetime
-    outcome: str
+    outcome: str = Field(description="As for a mail's attempt, or `bounced` for a mail that came back afterwards.")
     reply: str = Field(description="The words of the relay or the channel.")
 
 
@@ -146,7 +147,12 @@ def _delivery(connection: sa.Connection, route: Any, raised_at: datetime) -> Del
     tries: Sequence[Any]
     if route.message:
         mail = mail_evidence.load(connection, route.message)
-        tries, due = mail.attempts, mail.next_attempt_at
+        bounces = [
+            Attempt(at=each.at, outcome="bounced", reply=each.reason)
+            for each in mail.reports
+            if each.action == "failed"
+        ]
+        tries, due = sorted([*mail.attempts, *bounces], key=attrgetter("at")), mail.next_attempt_at
     else:  # The alert may have joined a delivery that had been tried before.
         since = attempts.select().where(attempts.c.delivery == route.delivery, attempts.c.at >= raised_at)
         tries = connection.execute(since.order_by(attempts.c.id.desc()).limit(MOST_ATTEMPTS_SHOWN)).all()[::-1]
