@@ -7,7 +7,7 @@ import trustme
 from jobhost.alerts.models import alerts
 from jobhost.checks import ledger
 from jobhost.checks.models import checks, incidents, rollups
-from jobhost.checks.result import Result
+from jobhost.checks.result import Certificate, Result
 from jobhost.db import now
 from tests.support.basics import only_on, until
 from tests.support.pages import submit
@@ -149,6 +149,29 @@ def test_the_warning_is_about_the_certificate_that_expires_and_comes_once(monito
     assert monitor.titles()[:2] == [
         "The certificate of localhost expires in 3 days",
         "The certificate of localhost is renewed",
+    ]
+
+
+@only_on("sqlite")
+def test_each_expiring_certificate_is_told_and_another_sites_is_no_renewal(app, monitor, host):
+    began = now()
+
+    def meet(name, days, fault=None, revision=0):
+        result = Result(1, revision, now(), fault, 0.1, Certificate(began + timedelta(days=days), name))
+        with app.app_context(), host.database.write() as connection:
+            ledger.record(connection, [result])
+
+    put(monitor, url="https://localhost/")
+    meet("first", 3)
+    meet("second", 5, fault="The first did not answer.")
+    meet("first", 3)
+    meet("second", 5)  # The first is renewed.
+    meet("second", 5)
+    put(monitor, url="https://127.0.0.1/")
+    meet("third", 90, revision=1)
+    assert monitor.titles() == [
+        "The certificate of first expires in 3 days",
+        "The certificate of second expires in 5 days",
     ]
 
 

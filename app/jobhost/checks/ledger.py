@@ -14,7 +14,7 @@ from jobhost.alerts.models import Level
 from jobhost.checks import definition, history
 from jobhost.checks.definition import Definition
 from jobhost.checks.models import checks, incidents
-from jobhost.checks.result import Result
+from jobhost.checks.result import Certificate, Result
 from jobhost.db import Prepared, now, one_of
 from jobhost.web.formats import duration, moment
 
@@ -113,9 +113,9 @@ def _change_state(connection: sa.Connection, row: Any, check: Definition, result
 def _watch_certificate(row: Any, check: Definition, result: Result) -> Alert | None:
     found, (_, certificate), alert = result.certificate, about(row.id), None
     expiring = bool(found and found.expires_at - result.at < timedelta(days=check.certificate_days))
-    if result.fault and not expiring:  # It may not have got as far as the certificate that we warned of.
+    if result.fault and (row.certificate_warned or not expiring):  # It may not have got to the one that we warned of.
         return None
-    if found and expiring and not row.certificate_warned:
+    if found and expiring and not (row.certificate_warned and _was_warned_of(row, found)):
         title = f"The certificate of {found.host} expires in {duration((found.expires_at - result.at).total_seconds())}"
         alert = _alert(row, certificate, "warning", title, f"It is valid until {moment(found.expires_at)}.", check.url)
     elif found and row.certificate_warned and not expiring and found.expires_at > row.certificate_expires_at:
@@ -126,6 +126,11 @@ def _watch_certificate(row: Any, check: Definition, result: Result) -> Alert | N
     row.certificate_expires_at, row.certificate_host = found or (None, None)
     row.certificate_warned = expiring
     return alert
+
+
+def _was_warned_of(row: Any, found: Certificate) -> bool:
+    """When one is renewed, another host's may be the next to expire. Several servers may share one."""
+    return bool(found.host == row.certificate_host or found.expires_at == row.certificate_expires_at)
 
 
 def _alert(row: Any, thing: str, level: Level, title: str, *lines: str | None) -> Alert:

@@ -2,6 +2,7 @@
 
 import secrets
 from typing import Any
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 from flask import current_app
@@ -13,6 +14,8 @@ from jobhost.checks.login import authorization
 from jobhost.checks.models import TOPIC, checks
 from jobhost.db import insert_new, now, storable, wake
 from jobhost.problems import Invalid, Misconfigured, NotFound
+
+NO_CERTIFICATE = {"certificate_host": None, "certificate_expires_at": None, "certificate_warned": False}
 
 
 def save(connection: sa.Connection, name: str, given: Definition) -> Any:
@@ -34,7 +37,9 @@ def save(connection: sa.Connection, name: str, given: Definition) -> Any:
     if row.definition != described["definition"]:
         last_ping = max(row.checked_at or row.created_at, row.state_since) if row.kind == "heartbeat" else at
         awaited = not row.paused and row.state != "down"
-        _revise(connection, row, **described, ping_due_at=given.ping_deadline(last_ping) if awaited else None)
+        due = given.ping_deadline(last_ping) if awaited else None
+        forgotten = {} if _site(given) == _site(definition.read(row.definition)) else NO_CERTIFICATE
+        _revise(connection, row, **described, **forgotten, ping_due_at=due)
     return find(connection, name)
 
 
@@ -60,6 +65,11 @@ def find(connection: sa.Connection, name: str, *, lock: bool = False) -> Any:
     if row := lookup(connection, name, lock=lock):
         return row
     raise NotFound("There is no such check.")
+
+
+def _site(check: Definition) -> tuple[str, list[str]]:
+    """Another site's certificate is no renewal of this one's."""
+    return urlsplit(check.url or "").netloc, check.addresses
 
 
 def _revise(connection: sa.Connection, row: Any, **values: Any) -> None:
