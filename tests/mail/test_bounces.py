@@ -182,5 +182,7 @@ def test_a_receipt_shows_no_other_recipient(mail, relay, signed_in, client_with_
         assert not re.search(r"\banne\b|secret|no@|Spam|No such", text, re.IGNORECASE)
         assert message["sha256"] in text
         assert "552 5.2.2 Full" in text
+    exported = mail.api.get("/api/v1/messages.csv?to=joanne@x.test").text
+    assert re.findall(r"\w+@[xy]\.test", exported) == ["joanne@x.test"]
     assert mail.api.get(f"/api/v1{path}x").status_code == 404
     assert client_with_key("mail").get(f"/api/v1{path}").status_code == 404

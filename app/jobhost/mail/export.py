@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from flask import Response
 
 from jobhost.host import current_host
-from jobhost.mail import evidence, search, suppression
+from jobhost.mail import evidence, receipt, search, suppression
 from jobhost.mail.bounces import archive
 from jobhost.web import PageQuery
 
@@ -22,17 +22,13 @@ BATCH = 500
 
 
 def messages(query: search.MessageQuery, key_id: int | None = None) -> Response:
-    """A row for each recipient. The list for one address has no rows for the others."""
+    """A row for each recipient. The list for one address names none of the others."""
     only = search.whole_address(query.to or "")
 
     def read(connection: sa.Connection, query: search.MessageQuery) -> Rows:
         found, cursor = search.page(connection, query, key_id)
         rows = [
-            (
-                *(message.id, message.created_at, message.finished_at, message.state, message.sender, message.subject),
-                *(each.address, each.kind, each.state, each.reason),
-                *(", ".join(message.tags), message.message_id, message.sha256),
-            )
+            _row(message, each, alone=bool(only))
             for message in evidence.summaries(connection, found)
             for each in message.recipients
             if only in (None, each.address.casefold())
@@ -65,6 +61,15 @@ def suppressions(query: suppression.SuppressionQuery) -> Response:
         return [(each.address, each.since, each.reason, each.message) for each in page.data], page.next
 
     return _download("suppressions", "address since reason message", query, read)
+
+
+def _row(message: evidence.MessageSummary, own: evidence.Recipient, *, alone: bool) -> Sequence[Any]:
+    hide = receipt.hiding_others(message, own) if alone and message.recipients[1:] else str
+    return (
+        *(message.id, message.created_at, message.finished_at, message.state, message.sender, hide(message.subject)),
+        *(own.address, own.kind, own.state, own.reason and hide(own.reason)),
+        *(hide(", ".join(message.tags)), hide(message.message_id), message.sha256),
+    )
 
 
 def _download(name: str, columns: str, query: Query, read: Callable[[sa.Connection, Query], Rows]) -> Response:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from jobhost.db import now
 from jobhost.fields import Input, Line
-from jobhost.mail.evidence import Finding, Message, Recipient
+from jobhost.mail.evidence import Finding, Message, MessageSummary, Recipient
 from jobhost.mail.models import Outcome, RecipientState
 from jobhost.mail.search import whole_address
 from jobhost.problems import NotFound
@@ -50,7 +50,7 @@ def issue(message: Message, to: str) -> Receipt:
     own = next((each for each in message.recipients if each.address.casefold() == folded), None)
     if own is None:
         raise NotFound(f"Message {message.id} has no such recipient.")
-    hide = _hiding_others(message, own)
+    hide = hiding_others(message, own)
     attempts = [
         OwnAttempt(at=attempt.at, outcome=each.outcome, reply=hide(each.reply), relay=attempt.relay, tls=attempt.tls)
         for attempt in message.attempts
@@ -74,7 +74,7 @@ def issue(message: Message, to: str) -> Receipt:
     )
 
 
-def _hiding_others(message: Message, own: Recipient) -> Callable[[str], str]:
+def hiding_others(message: MessageSummary, own: Recipient) -> Callable[[str], str]:
     """Servers write an address in any case, with = or %40 for its @, or as its first half in quotes."""
     shown = {own.address, message.sender}
     forms: list[tuple[str, bool]] = []
