@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from email.utils import format_datetime
+from functools import lru_cache
 
-from jobhost.db import now
 from jobhost.mail.compose import headers, mime
 from jobhost.mail.compose.addresses import Mailbox, parse_mailboxes
 from jobhost.mail.compose.draft import ADDRESS_HEADERS, LARGEST_MESSAGE, Draft, is_for_machines
@@ -55,7 +56,7 @@ def compose(draft: Draft, default_sender: Mailbox | None) -> Letter:
         head.append(headers.mailboxes("Reply-To", draft.reply_to))
     head.append(headers.text("Subject", draft.subject))
     if "date" not in given:
-        head.append(f"Date: {format_datetime(max(now(), draft.send_at) if draft.send_at else now())}\r\n")
+        head.append(_date_header(int(max(time.time(), draft.send_at.timestamp() if draft.send_at else 0))))
     if "message-id" not in given:
         head.append(f"Message-ID: {message_id}\r\n")
     head += [_custom_header(name, value) for name, value in draft.headers.items()]
@@ -77,6 +78,11 @@ def compose(draft: Draft, default_sender: Mailbox | None) -> Letter:
         send_at=draft.send_at,
         tags=list(dict.fromkeys(draft.tags)),
     )
+
+
+@lru_cache(maxsize=1)
+def _date_header(second: int) -> str:
+    return f"Date: {format_datetime(datetime.fromtimestamp(second, UTC))}\r\n"
 
 
 def _custom_header(name: str, value: str) -> str:
