@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from jobhost.mail.dispatch import connect, outage
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail_servers import Relay
 from tests.support.basics import free_port, only_on
 
 pytestmark = [only_on("sqlite"), pytest.mark.filterwarnings("ignore:Session.login_data|Requiring AUTH")]

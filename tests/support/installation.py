@@ -28,6 +28,7 @@ class Client(requests.Session):
     def __init__(self, base_url, key=None):
         super().__init__()
         self.base_url, self.trust_env = base_url, False
+        self.headers["Connection"] = "close"  # Or a request may cross gunicorn's closing of an idle connection.
         if key:
             self.headers["Authorization"] = f"Bearer {key}"
 

@@ -10,7 +10,8 @@ from jobhost.mail.dispatch.connect import RelayFault, connect
 from jobhost.mail.dispatch.session import Broken, Reply, Session, stuff_dots
 from jobhost.mail.oauth import without
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import MailSettings, Relay
+from jobhost.settings.mail import MailSettings
+from jobhost.settings.mail_servers import Relay
 
 TIMEOUT = 60
 

@@ -17,7 +17,7 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 
 from jobhost.db import storable
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import OAuthClient
+from jobhost.settings.mail_servers import OAuthClient
 
 TIMEOUT = 20
 RENEW_EARLY_BY = 300

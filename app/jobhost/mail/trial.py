@@ -9,7 +9,8 @@ from aiosmtpd.smtp import SMTP
 from jobhost.host.threads import spawn
 from jobhost.mail.compose.draft import LARGEST_MESSAGE
 from jobhost.mail.dispatch import Dispatcher
-from jobhost.settings.mail import MailSettings, Relay
+from jobhost.settings.mail import MailSettings
+from jobhost.settings.mail_servers import Relay
 
 
 class TrialRelay:

@@ -11,7 +11,7 @@ from imapclient.exceptions import IMAPClientError, LoginError
 from jobhost.db import storable
 from jobhost.mail.oauth import tokens_of, without
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import BounceFolder
+from jobhost.settings.mail_servers import BounceFolder
 
 TIMEOUT = 20
 

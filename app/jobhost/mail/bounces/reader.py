@@ -13,7 +13,7 @@ from jobhost.mail.bounces.anatomy import MOST_READ
 from jobhost.mail.bounces.report import read_report
 from jobhost.mail.models import mailbox
 from jobhost.problems import Invalid
-from jobhost.settings.mail import BounceFolder
+from jobhost.settings.mail_servers import BounceFolder
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from jobhost.host.threads import spawn
 from jobhost.mail.dispatch.session import Broken, Reply, Session, TimedOut
 from jobhost.mail.oauth import Tokens, tokens_of, without
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail_servers import Relay
 
 TIMEOUT = 20
 

@@ -15,7 +15,7 @@ from jobhost.mail.dispatch.pace import Pace
 from jobhost.mail.dispatch.shift import Shift
 from jobhost.mail.models import TOPIC
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail_servers import Relay
 
 
 class Dispatcher(Service):

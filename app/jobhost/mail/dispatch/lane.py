@@ -15,7 +15,7 @@ from jobhost.mail.dispatch.parcel import Attempt, Parcel
 from jobhost.mail.dispatch.session import Broken, Reply, Session, stuff_dots
 from jobhost.mail.dispatch.verdicts import Verdict
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail_servers import Relay
 
 FINAL_TIMEOUT = 600  # RFC 5321, 4.5.3.2.6: giving up sooner would repeat mail.
 FOLLOWER_PATIENCE = 2

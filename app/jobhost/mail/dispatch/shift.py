@@ -15,7 +15,7 @@ from jobhost.mail.dispatch.desk import Desk
 from jobhost.mail.dispatch.lane import Lane
 from jobhost.mail.dispatch.session import Session
 from jobhost.problems import Unavailable
-from jobhost.settings.mail import Relay
+from jobhost.settings.mail_servers import Relay
 
 log = logging.getLogger(__name__)
 
