@@ -205,3 +205,22 @@ def test_an_operator_sets_up_an_export_and_each_form_keeps_its_job(installation,
         page.get_by_role("button", name="Save job").click()
         expect(page.get_by_text("The job is saved.")).to_be_visible()
         assert definition() == before
+
+
+@only_on("sqlite")
+@shop_on("sqlite")
+def test_a_retry_after_correcting_the_target_does_not_run_the_sql_again(host, calls, shop, share):
+    sql = "INSERT INTO audit VALUES ('ran'); SELECT * FROM audit"
+    (share / "taken").touch()
+    host.start(Server("test"))
+    run_id = calls.begin("send", **SQL | {"sql": f"\n{sql}", "export": EXPORT | {"path": "taken/a.csv"}})
+    calls.reaches(run_id, "failed")
+
+    def retry(path, state):
+        calls("PUT", "/jobs/send", json=SQL | {"sql": sql, "export": EXPORT | {"path": path}})
+        calls("POST", f"/runs/{run_id}/retry")
+        return calls.reaches(run_id, state)
+
+    assert "saved as csv, not xlsx" in retry("out/b.xlsx", "failed")["error"]
+    retry("out/b.csv", "succeeded")
+    assert ((share / "out/b.csv").read_bytes(), shop.run("SELECT * FROM audit")) == (b"note\r\nran\r\n", [("ran",)])

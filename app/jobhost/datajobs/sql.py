@@ -19,7 +19,7 @@ from jobhost.datajobs.runs import FileFacts, StepFailed, begin_for_good, cancell
 from jobhost.datajobs.step import Sql, Step, connection_named
 from jobhost.fields import Label
 from jobhost.host import current_host
-from jobhost.jobs import Run
+from jobhost.jobs import Job, Run
 from jobhost.settings.connections import Connection
 
 FILES_AT_A_TIME = 10
@@ -57,13 +57,21 @@ def _export(run: Run, step: SqlStep, export: Export, sql: str, path: str) -> Sql
     target = connection_named(export.connection)
     transfer.require_target(target)
     run.record("Target", f"{target.name}: {path}")
-    # A Python job may export several results in one run.
-    key = "export " + hashlib.sha256(f"{step.connection} {sql} {export.connection} {path}".encode()).hexdigest()[:16]
+    # A Python job may send one result to several places. An SQL job has one target, which may be corrected between
+    # tries, in a form that does not keep all of the SQL's white space.
+    place = [] if isinstance(step, Job) else [export.connection, path]
+    identity = " ".join([step.connection.lower(), *sql.split(), *place])
+    key = "export " + hashlib.sha256(identity.encode()).hexdigest()[:16]
     note = run.memo.get(key)
     if note and note["delivered_in"] not in (None, run.attempt):
         run.log.info("The SQL ran and its export was delivered in an earlier try.")
         return SqlResult(note["rows"])
     if note and not note["delivered_in"]:
+        if note["kind"] != export.kind:
+            raise StepFailed(
+                f"The SQL has already run, and its export was saved as {note['kind']}, not {export.kind}. "
+                "Change the format back, or start a new run to run the SQL again."
+            )
         run.log.info("The SQL ran in an earlier try. Delivering the export that was saved then.")
     else:
         repeatable = run.repeatable
@@ -72,7 +80,7 @@ def _export(run: Run, step: SqlStep, export: Export, sql: str, path: str) -> Sql
         run.repeatable = repeatable
     run.record("Rows exported", note["rows"])
     saved = _find_saved(note)
-    files = _deliver(run, saved, target, posixpath.dirname(path))
+    files = _deliver(run, saved, target, path)
     run.repeatable = False
     run.remember(**{key: note | {"delivered_in": run.attempt}})
     if export.keep_copy:
@@ -85,7 +93,8 @@ def _export(run: Run, step: SqlStep, export: Export, sql: str, path: str) -> Sql
 def _save_result(run: Run, step: SqlStep, export: Export, sql: str, name: str) -> dict[str, Any]:
     with SavedExport.new(current_host().settings.make_home()) as saved, _results(run, step, sql) as batches:
         rows = write_result(run, batches, export, saved.folder, name)
-    return {"folder": saved.folder.name, "rows": rows, "machine": socket.gethostname(), "delivered_in": None}
+    where = {"folder": saved.folder.name, "machine": socket.gethostname()}
+    return where | {"kind": export.kind, "rows": rows, "delivered_in": None}
 
 
 def _find_saved(note: dict[str, Any]) -> SavedExport:
@@ -98,8 +107,9 @@ def _find_saved(note: dict[str, Any]) -> SavedExport:
     return saved
 
 
-def _deliver(run: Run, saved: SavedExport, target: Connection, folder: str) -> list[FileFacts]:
-    files = saved.files()
+def _deliver(run: Run, saved: SavedExport, target: Connection, path: str) -> list[FileFacts]:
+    folder, wanted = posixpath.split(path)
+    files = {wanted or name: file for name, file in saved.files().items()}
     facts = [FileFacts.of(posixpath.join(folder, name), file) for name, file in files.items()]
     transfer.deliver(run, target, folder, files)
     record_files(run, f"Delivered to {target.name}", [each.line() for each in facts])
