@@ -168,3 +168,8 @@ def test_one_bad_file_row_delivers_nothing(share, export, second):
     with pytest.raises(StepFailed, match="Row 2"):
         export(f"SELECT 'a', '' UNION ALL SELECT {second}", "day/")
     assert not any(share.iterdir())
+
+
+@shop_on("sqlite")
+def test_a_carriage_return_in_a_cell_does_not_begin_a_row(export):
+    assert export("SELECT 'a' || char(13) || '=1+1' AS x, 2 AS y", line_end="lf") == b'x,y\n"a\r=1+1",2\n'

@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from types import NoneType
-from typing import Any
+from typing import Any, TextIO
 
 from jobhost.datajobs.databases.session import Row
 from jobhost.datajobs.exporting.options import Export
@@ -24,10 +24,20 @@ _FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.,]*\Z)")  # A sign with only a numb
 _FILE_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00-\x1f\x7f]+")
 
 
+class _LineFeeds:
+    """Ends each row with LF. Told to do that itself, the csv module of Python 3.11 leaves a CR in a cell unquoted."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, row: str) -> int:
+        return self._file.write(row.removesuffix("\r\n") + "\n")
+
+
 def write_delimited(columns: list[str], chunks: Chunks, export: Export, path: Path) -> None:
     delimiter = export.delimiter or ("\t" if export.kind == "tsv" else ",")
     with path.open("w", encoding=codec(export.encoding), newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\r\n" if export.line_end == "crlf" else "\n")
+        writer = csv.writer(file if export.line_end == "crlf" else _LineFeeds(file), delimiter=delimiter)
         done = -1 if export.header else 0
         for rows in chain([[columns]] if export.header else [], chunks):
             cells = [_cells(column, export.exact) for column in zip(*rows, strict=True)]
