@@ -8,6 +8,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from jobhost.datajobs import SqlStep, StepFailed, run_sql
+from jobhost.problems import Invalid
 from tests.support.basics import only_on, until
 from tests.support.steps import shop_on, stopped_once
 
@@ -173,3 +174,11 @@ def test_one_bad_file_row_delivers_nothing(share, export, second):
 @shop_on("sqlite")
 def test_a_carriage_return_in_a_cell_does_not_begin_a_row(export):
     assert export("SELECT 'a' || char(13) || '=1+1' AS x, 2 AS y", line_end="lf") == b'x,y\n"a\r=1+1",2\n'
+
+
+@shop_on("sqlite")
+@pytest.mark.parametrize("path", ["{DateTime|..}/a.csv", "{DateTime|'%2e%2e'}/a.csv"])
+def test_a_placeholder_cannot_lead_out_of_the_folder(shop, export, path):
+    with pytest.raises(Invalid, match="must stay inside"):
+        export("INSERT INTO audit VALUES ('ran'); SELECT 1", path)
+    assert shop.run("SELECT * FROM audit") == []

@@ -211,3 +211,10 @@ def test_https(trust, fetch):
             with pytest.raises(StepFailed, match=message):
                 fetch(where, path)
         server.shutdown()
+
+
+@pytest.mark.parametrize("home", ["/~", "/~/"])
+def test_paths_start_from_the_logins_own_folder(sshd, remote, fetch, home):
+    (remote / "a.csv").touch()
+    assert fetch(sshd.url(home), f"{remote}/a.csv") == {}
+    transfer.check(Connection("partner", sshd.url(home)))

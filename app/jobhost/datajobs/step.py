@@ -4,6 +4,7 @@ import codecs
 from abc import abstractmethod
 from datetime import datetime
 from typing import Annotated
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, StringConstraints
 
@@ -47,7 +48,7 @@ def _delimiter(text: str) -> str:
 
 
 def _inside(path: str) -> str:
-    if ".." in path.replace("\\", "/").split("/"):
+    if ".." in unquote(path).replace("\\", "/").split("/"):
         raise ValueError("must stay inside the connection's folder, so it cannot hold `..`")
     return path
 
@@ -74,7 +75,15 @@ class Step(Input):
         name, date_format = self.calendar or job.calendar, self.date_format or job.date_format
         self.check_placeholders(has_calendar=bool(name))
         calendar = calendars.find(name) if name else None
-        return {field: placeholders.expand(text, moment, calendar, date_format) for field, text in self.texts().items()}
+        texts = {}
+        for field, text in self.texts().items():
+            texts[field] = placeholders.expand(text, moment, calendar, date_format)
+            if field.endswith(".path"):  # A date's pattern can write any text.
+                try:
+                    _inside(texts[field])
+                except ValueError as error:
+                    raise Invalid({field: str(error)}) from None
+        return texts
 
     def check_placeholders(self, *, has_calendar: bool) -> None:
         for field, text in self.texts().items():

@@ -58,7 +58,8 @@ class Source(ABC):
     root: str
 
     def __init__(self, address: Address) -> None:
-        self.root = address.path.removeprefix("/~/")  # That prefix means the login's own folder.
+        # /~ is the login's own folder.
+        self.root = "." if address.path in ("/~", "/~/") else address.path.removeprefix("/~/")
 
     def locate(self, path: str) -> str:
         return posixpath.join(self.root, path.lstrip("/")) if self.root else path
