@@ -218,3 +218,11 @@ def test_paths_start_from_the_logins_own_folder(sshd, remote, fetch, home):
     (remote / "a.csv").touch()
     assert fetch(sshd.url(home), f"{remote}/a.csv") == {}
     transfer.check(Connection("partner", sshd.url(home)))
+
+
+@pytest.mark.parametrize("url", ["file", "sftp"], indirect=True)
+def test_a_pattern_in_a_missing_folder_matches_nothing_unless_it_is_the_connections(url, remote, fetch):
+    assert fetch(url, "20250310/*.csv") == {}
+    remote.rmdir()
+    with pytest.raises(StepFailed, match="Cannot fetch"):
+        fetch(url, "20250310/*.csv")

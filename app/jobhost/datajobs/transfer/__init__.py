@@ -111,7 +111,11 @@ def _matches(source: Source, path: str) -> list[str]:
     folder, pattern = posixpath.split(path)
     if "*" in folder or "?" in folder:
         raise StepFailed("* and ? may stand only in the file's name, not in its folder")
-    names = fnmatch.filter(source.names(source.locate(folder)), pattern.replace("[", "[[]"))
+    try:
+        names = fnmatch.filter(source.names(source.locate(folder)), pattern.replace("[", "[[]"))
+    except FileNotFoundError:  # A folder for each day is often made with its first file.
+        source.check()
+        return []
     # Uploads in progress are hidden by a dot, and the lock file of an open workbook starts with ~$.
     names = [name for name in names if "/" not in name and (pattern[0] in ".~" or not name.startswith((".", "~$")))]
     if len(names) > MOST_FILES:
