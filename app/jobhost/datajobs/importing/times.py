@@ -40,12 +40,13 @@ class _Dated(Conventional):
 
     def __init__(self, order: str | None) -> None:
         super().__init__([order] if order else ORDERS)
+        self._year_first = order == "ymd"
 
     def _readings(self, cell: str) -> Mapping[str, str]:
         text = cell.strip()
         clock = _CLOCK.search(text)
         try:
-            days = _days(text[: clock.start()] if clock else text)
+            days = _days(text[: clock.start()] if clock else text, year_first=self._year_first)
             return {order: str(datetime.combine(day, _time(clock)) if clock else day) for order, day in days.items()}
         except ValueError:
             return {}
@@ -110,7 +111,7 @@ def _time(clock: re.Match[str]) -> time:
     return time.fromisoformat(f"{hour:02}:{clock['minute']}:{clock['second'] or '00'}.{clock['fraction'] or 0}{offset}")
 
 
-def _days(text: str) -> dict[str, date]:
+def _days(text: str, *, year_first: bool) -> dict[str, date]:
     """The day that `text` means in each order. One that has only one spelling is the same in all."""
     if compact := _COMPACT_DAY.fullmatch(text):
         digits = compact[1]
@@ -124,7 +125,9 @@ def _days(text: str) -> dict[str, date]:
         return {}
     days = {order: day for order in ORDERS if (day := _day(order, parts))}
     named = not (parts[0].isdigit() and parts[1].isdigit())
-    if named and "dmy" in days:  # 05-Jan-24, as spreadsheets and Oracle write it.
+    if (
+        named and "dmy" in days and not (year_first and "ymd" in days)
+    ):  # 05-Jan-24, as spreadsheets and Oracle write it.
         return dict.fromkeys(ORDERS, days["dmy"])
     return dict.fromkeys(ORDERS, *days.values()) if len(days) == 1 and (named or len(parts[0]) == 4) else days
 
