@@ -233,3 +233,9 @@ def test_postgres_types_and_odd_names(shop, load):
 def test_text_stays_as_it_was_written(load, texts):
     csv.writer(file := io.StringIO()).writerows([("id", "name"), *enumerate(texts)])
     assert [row[1] or "" for row in load(file.getvalue())] == texts
+
+
+@shop_on("sqlite")
+def test_a_workbooks_long_number_is_not_given_digits_that_it_lost(load):
+    with pytest.raises(StepFailed, match="may have cut its last digits"):
+        load(workbook(orders=[["id"], [1234567890123456789]]))

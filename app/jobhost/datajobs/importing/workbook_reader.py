@@ -23,7 +23,8 @@ def _cell(value: Any) -> str | float:
     """Text, but for a fraction: its point must not be taken for a thousands mark."""
     if isinstance(value, float):
         value = float(f"{value:.15g}") if not value.is_integer() else value  # The digits that a spreadsheet shows.
-        return str(int(value)) if value.is_integer() else value
+        # A longer number has lost its last digits. It keeps its exponent, for which a whole-number column refuses it.
+        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, timedelta):
