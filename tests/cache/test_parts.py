@@ -2,12 +2,16 @@ import math
 import struct
 import tracemalloc
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobhost.cache.definitions import MirrorDefinition
 from jobhost.cache.mirroring import keys
 from jobhost.cache.mirroring.memory import Memory
+from jobhost.cache.mirroring.source import Source
 from jobhost.cache.mirroring.values import single_precision
+from jobhost.problems import Misconfigured
 
 
 def trusted_memory(limit=1 << 20):
@@ -58,3 +62,11 @@ def test_memory_is_bounded_and_keeps_what_is_in_use():
     assert memory.find("key 1") is None
     memory.keep("huge", b'"%s"' % (b"x" * (1 << 20)), 0)
     assert memory.find("huge") is None and memory.find("key 0")
+
+
+def test_a_sources_password_with_an_unescaped_at_sign_is_not_shown():
+    definition = MirrorDefinition.model_construct(name="codes", table="shop.code", key=("id",), source="shop")
+    source = Source(definition, {"JOBHOST_CONNECTION_SHOP": "mysql://reader:p@ssword@127.0.0.1/shop"})
+    with pytest.raises(Misconfigured, match="Percent-encode") as refusal:
+        source.row(["1"], None)
+    assert "ssword@" not in str(refusal.value)

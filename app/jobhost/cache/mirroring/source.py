@@ -51,7 +51,8 @@ class Source:
         try:
             engine = _engine(named.url, os.getpid())
         except (exc.ArgumentError, ValueError):
-            raise Misconfigured(f"The connection {named.name} is not a database's URL.") from None
+            advice = "Percent-encode @ / ? in a password."
+            raise Misconfigured(f"The connection {named.name} is not a database's URL. {advice}") from None
         except ImportError as error:
             raise Misconfigured(f"The connection {named.name} needs its driver: {error}") from None
         try:
@@ -68,6 +69,8 @@ class Source:
 def _engine(text: str, _pid: int) -> sa.Engine:
     """One for each process, since a forked worker must not share its master's connections."""
     url = sa.make_url(text)
+    if url.host and "@" in f"{url.host}{url.database}":  # An error would show the rest of the password as a host.
+        raise ValueError
     if url.get_backend_name() in MYSQL:
         driver = url.drivername if "+" in url.drivername else f"{url.drivername}+pymysql"
         url = url.set(drivername=driver, query={**_MYSQL_TIMEOUTS, **url.query})
