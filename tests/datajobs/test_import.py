@@ -239,3 +239,19 @@ def test_text_stays_as_it_was_written(load, texts):
 def test_a_workbooks_long_number_is_not_given_digits_that_it_lost(load):
     with pytest.raises(StepFailed, match="may have cut its last digits"):
         load(workbook(orders=[["id"], [1234567890123456789]]))
+
+
+@shop_on("sqlite")
+def test_a_formula_without_a_saved_result_is_not_taken_for_an_empty_cell(load):
+    def with_formula(cell):
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            book.add_worksheet("notes")
+            sheet = book.add_worksheet("orders")
+            sheet.write_row("AA2", ["id", "name"])
+            sheet.write_row("AA3", [1])
+            sheet.write_formula(cell, "=AA3*2", value="")
+        return file.getvalue()
+
+    with pytest.raises(StepFailed, match=r"line 3\), column name: its formula was saved without a result"):
+        load(with_formula("AB3"), {"sheet": "orders"})
+    assert load(with_formula("AB4"), {"sheet": "orders", "footer_rows": 1}) == [(1, None, None, None)]

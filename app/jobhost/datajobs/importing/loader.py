@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from jobhost.datajobs.databases.session import Session
 from jobhost.datajobs.importing.columns import Column, Matcher, reader_for
 from jobhost.datajobs.importing.options import Source
-from jobhost.datajobs.importing.sheets import Line, Sheet, open_sheet
+from jobhost.datajobs.importing.sheets import NO_RESULT, Line, Sheet, open_sheet
 from jobhost.datajobs.importing.values import Reader, Text, Unfit
 from jobhost.datajobs.runs import StepFailed, give_way
 from jobhost.jobs import Run
@@ -57,6 +57,8 @@ class Loader:
             for batch in _batches(sheet.rows, self._source.footer_rows):
                 give_way(self._run)
                 cells = self._cells(batch, sheet)
+                if not sheet.delimiter:
+                    _require_results(batch, cells, columns)
                 self._insert(batch, names, [self._read(batch, cells[at], columns[at], readers[at]) for at in columns])
                 yield len(batch.rows), sheet.share_read()
 
@@ -105,6 +107,15 @@ class Loader:
                 except session.errors as error:
                     row = f"{batch.rows[index]!r:.300}"
                     raise StepFailed(f"{batch.where(index)}, {row}, is refused: {session.explain(error)}") from None
+
+
+def _require_results(batch: _Batch, cells: Sequence[Sequence[str]], columns: Mapping[int, Column]) -> None:
+    for at, column in columns.items():
+        if NO_RESULT in cells[at]:
+            raise StepFailed(
+                f"{batch.where(cells[at].index(NO_RESULT))}, column {column.name}: its formula was saved without a "
+                "result. Open the workbook in a spreadsheet and save it, or ask for values"
+            )
 
 
 def _batches(rows: Iterator[Line], footer_rows: int) -> Iterator[_Batch]:

@@ -24,6 +24,7 @@ from jobhost.jobs import Run
 HEADER_WITHIN = 100
 LONGEST_CELL = 4 << 20
 DELIMITERS = ",;\t|"
+NO_RESULT = "#NO RESULT"  # Stands for a workbook's formula that was saved without its result.
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 Line = tuple[int, list[str]]
@@ -94,7 +95,7 @@ def _records(lines: Iterable[str], delimiter: str, skipped: int, *, spaced: bool
 @contextmanager
 def _workbook(run: Run, path: Path, source: Source, score: Score) -> Iterator[Sheet]:
     program, limit = Path(__file__).with_name("workbook_reader.py"), current_host().settings.workbook_limit_mb
-    reader = [sys.executable, "-P", str(program), str(path), source.sheet or "", str(limit)]
+    reader = [sys.executable, "-P", str(program), str(path), source.sheet or "", str(limit), NO_RESULT]
     with (
         process_group.start(reader, stderr=subprocess.DEVNULL) as group,
         cancelled_on_stop(run, partial(group.send, signal.SIGKILL)),
@@ -115,7 +116,7 @@ def _workbook(run: Run, path: Path, source: Source, score: Score) -> Iterator[Sh
             top = list(islice(rows, HEADER_WITHIN))
             start = _find_header([row for _, row in top], score, "source.sheet")
             header, rows = top[start][1], chain(top[start + 1 :], rows)
-        yield Sheet(header, rows, lambda: last / about["rows"])
+        yield Sheet(header, rows, lambda: min(last / about["rows"], 1))
 
 
 def _replies(reader: subprocess.Popen[bytes]) -> Iterator[Any]:

@@ -6,17 +6,27 @@ Calamine holds a whole sheet in memory, and aborts if it cannot. So it runs apar
 import json
 import math
 import os
+import re
 import resource
 import sys
 import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
+from itertools import chain, repeat
 from typing import Any
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
 MEMORY_FOR_EACH_BYTE = 5  # A full sheet takes about twice its unpacked size.
 MEMORY_TO_START = 64 << 20
+CHUNK = 1 << 20
+
+# A formula whose result is the empty text has the type `str`.
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]+)([0-9]+)"(?![^>]* t="str")[^>]*><f\b(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def _cell(value: Any) -> str | float:
@@ -46,7 +56,35 @@ def _unpacked_size(path: str) -> int:
         return os.path.getsize(path)
 
 
-def main(path: str, wanted: str, limit_mb: str) -> None:
+def _uncalculated(path: str, sheet: str) -> dict[int, list[int]]:
+    """For each row, the columns of formulas that have no saved result, from 0. Calamine takes them for empty cells."""
+    found: dict[int, list[int]] = {}
+    with (
+        suppress(zipfile.BadZipFile, KeyError),  # It may be of another format.
+        zipfile.ZipFile(path) as archive,
+        archive.open(_part_of(archive, sheet)) as part,
+    ):
+        rest = b""
+        while chunk := part.read(CHUNK):
+            cells, end, rest = (rest[-CHUNK:] + chunk).rpartition(b"</c>")
+            for letters, row in _UNCALCULATED.findall(cells + end) if b"<f" in cells else ():
+                column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+                found.setdefault(int(row) - 1, []).append(column - 1)
+    return found
+
+
+def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
+    book, links = (
+        ElementTree.fromstring(archive.read(name))  # noqa: S314
+        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    entry = {each.get("name"): each for each in book.iterfind("{*}sheets/*")}[sheet]
+    link = {name.rpartition("}")[2]: value for name, value in entry.items()}["id"]
+    target = {each.get("Id"): each.attrib["Target"] for each in links}[link]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def main(path: str, wanted: str, limit_mb: str, no_result: str) -> None:
     limit = int(limit_mb) << 20
     if (size := _unpacked_size(path)) > limit:
         advice = "Ask for it as CSV, or raise JOBHOST_WORKBOOK_LIMIT_MB"
@@ -62,8 +100,17 @@ def main(path: str, wanted: str, limit_mb: str) -> None:
         return _say(f"there is no sheet {wanted}. Set source.sheet to one of: {', '.join(book.sheet_names)}")
     sheet = book.get_sheet_by_name(names[0], load_merged_cells=False)
     _say({"sheet": sheet.name, "sheets": book.sheet_names, "rows": sheet.total_height + 1})
-    for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
-        _say([value if isinstance(value, str) else _cell(value) for value in row])
+    if not sheet.start:
+        return None
+    uncalculated = _uncalculated(path, sheet.name)
+    below = repeat([""] * sheet.width, max(uncalculated, default=0) - sheet.total_height)
+    rows: Iterable[Iterable[Any]] = chain(sheet.iter_rows(preserve_errors=True), below)
+    for number, row in enumerate(rows):
+        cells = [value if isinstance(value, str) else _cell(value) for value in row]
+        for column in uncalculated.get(number, ()):
+            if 0 <= (position := column - sheet.start[1]) < len(cells):
+                cells[position] = no_result
+        _say(cells)
     return None
 
 
