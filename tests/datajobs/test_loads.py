@@ -37,9 +37,10 @@ def test_after_a_crash_an_operator_decides(run, host, shop, share, signed_in, an
         run_import(run, STEP)
 
     admin = signed_in("admin")
-    assert "An import waits for you" in admin.get("/calendars").text
+    assert "An import waits for an admin" in admin.get("/calendars").text
     with host.app.app_context():  # Or this visitor's cookies would stay in the `g` of `run`.
-        assert submit(signed_in("viewer"), "/loaded-files", f"/loaded-files/1/{answer}").status_code == 403
+        assert (viewer := signed_in("viewer")).get("/loaded-files").status_code == 403
+        assert submit(viewer, "/host", f"/loaded-files/1/{answer}").status_code == 403
     assert submit(admin, "/loaded-files", f"/loaded-files/1/{answer}").status_code == 303
     assert submit(admin, "/loaded-files", "/loaded-files/1/forget/unknown").status_code == 409
     assert run_import(run, STEP).rows == rows

@@ -3,9 +3,8 @@
 import logging
 import time
 
-from jobhost.db import now, storable
-from jobhost.host import Host, Service
-from jobhost.host.models import leases
+from jobhost.db import storable
+from jobhost.host import Host, Service, leases
 from jobhost.problems import Unavailable
 
 log = logging.getLogger(__name__)
@@ -51,11 +50,8 @@ class PatientService(Service):
             self._show(outage)
 
     def _show(self, outage: str | None) -> None:
-        ours = leases.update().where(leases.c.service == self.name, leases.c.claimed_by == self.host.process_id)
-        details = {"error": outage, "error_at": now()} if outage else {}
         try:
-            with self.host.database.write() as connection:
-                connection.execute(ours.values(failing=bool(outage), **details))
+            leases.report(self.host.database, self.name, self.host.process_id, outage)
             self._shown = outage
         except Unavailable:  # Each try can take seconds, and the work may not need the database at all.
             self._may_show_at = time.monotonic() + SHOW_AGAIN_AFTER

@@ -23,19 +23,25 @@ _held = Prepared(
 class Lease:
     database: Database
     id: int
+    service: str
     owner: str
     needs_recovery: bool
 
     def report(self, error: str | None) -> None:
-        """Show the service as failing with `error`, or as well again."""
-        details = {"error": error, "error_at": now()} if error else {}
-        with self.database.write() as connection:
-            lease_claims.update(connection, self.owner, [self.id], failing=bool(error), **details)
+        report(self.database, self.service, self.owner, error)
 
     def release(self, *, clean: bool) -> None:
         with self.database.write() as connection:
             lease_claims.release(connection, self.owner, [self.id], clean=clean, failing=False)
             wake(connection, HOST_TOPIC)
+
+
+def report(database: Database, service: str, owner: str, error: str | None) -> None:
+    """Show the service as failing with `error`, or as well again."""
+    details = {"error": error, "error_at": now()} if error else {}
+    ours = leases.update().where(leases.c.service == service, leases.c.claimed_by == owner)
+    with database.write() as connection:
+        connection.execute(ours.values(failing=bool(error), **details))
 
 
 def free_seats(connection: sa.Connection, services: Iterable[Service], owner: str) -> list[tuple[Service, int]]:
@@ -54,4 +60,4 @@ def acquire(database: Database, service: Service, seat: int, owner: str) -> Leas
         connection.execute(lease_claims.reservation(sa.select(leases.c.id).where(this)), {"owner": owner})
         row = connection.execute(sa.select(leases.c.id, leases.c.clean).where(this)).one()
         won = lease_claims.begin(connection, owner, [row.id], clean=False, failing=False)
-    return Lease(database, row.id, owner, needs_recovery=not row.clean) if won else None
+    return Lease(database, row.id, service.name, owner, needs_recovery=not row.clean) if won else None

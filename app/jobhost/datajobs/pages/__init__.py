@@ -13,12 +13,10 @@ BLUEPRINTS = [connections.pages, calendars.pages, loads.pages]
 
 def layout(connection: sa.Connection) -> Iterator[Section | Notice]:
     unknown = count_unknown(connection)
-    links = [
-        Link("Calendars", url("calendars.overview"), "calendar-days"),
-        Link("Loaded files", url("loads.overview"), "file-check", unknown, "warn"),
-    ]
+    links = [Link("Calendars", url("calendars.overview"), "calendar-days")]
     if visitor().is_admin:
-        links.insert(0, Link("Connections", url("connections.overview"), "plug"))
+        links.append(Link("Connections", url("connections.overview"), "plug"))
+        links.append(Link("Loaded files", url("loads.overview"), "file-check", unknown, "warn"))
     yield Section("Data", links)
     if unknown:
-        yield Notice("warn", "An import waits for you.", "Under Loaded files, say whether its file reached the table.")
+        yield Notice("warn", "An import waits for an admin.", "Under Loaded files, say whether it reached the table.")

@@ -5,7 +5,7 @@ from jobhost.datajobs import loads
 from jobhost.datajobs.models import loads as table
 from jobhost.fields import Line
 from jobhost.host import current_host
-from jobhost.web import PageQuery, fetch_page, flash, go_to, read_query, render
+from jobhost.web import PageQuery, admin_only, fetch_page, flash, go_to, read_query, render
 
 pages = Blueprint("loads", __name__, url_prefix="/loaded-files")
 
@@ -15,6 +15,7 @@ class Filters(PageQuery):
 
 
 @pages.get("")
+@admin_only
 def overview() -> str:
     query = read_query(Filters)
     matches = table.c.file.icontains(query.q, autoescape=True) | table.c.table_name.icontains(query.q, autoescape=True)
