@@ -24,10 +24,12 @@ DeliveryState = Literal["pending", "sent", "failed"]
 State = DeliveryState | Literal["snoozed", "unaddressed"]
 
 # A mail's state is the outbox's. Once the outbox has purged the mail, we have our own note of how it ended.
-_progress = sa.func.coalesce(messages.c.state, deliveries.c.state, "queued")
-_state = sa.case((_progress == "queued", "pending"), (_progress.in_(["failed", "cancelled"]), "failed"), else_="sent")
-_routes = addressees.outerjoin(deliveries).outerjoin(messages)
-_failed_deliveries = sa.select(deliveries.c.id).outerjoin(messages).where(_state == "failed")
+# A subquery, since PostgreSQL may read all messages for a join.
+_in_outbox = sa.select(messages.c.state).where(messages.c.id == deliveries.c.message).scalar_subquery()
+_progress = sa.func.coalesce(sa.case((deliveries.c.message.is_not(None), _in_outbox)), deliveries.c.state, "queued")
+_state = sa.case({"queued": "pending", "failed": "failed", "cancelled": "failed"}, value=_progress, else_="sent")
+_routes = addressees.outerjoin(deliveries)
+_failed_deliveries = sa.select(deliveries.c.id).where(_progress.in_(["failed", "cancelled"]))
 
 
 class Attempt(BaseModel):

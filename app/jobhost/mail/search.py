@@ -80,9 +80,9 @@ def matches(
     if query.q:
         found = found.where(messages.c.search_text.like(f"%{_literal(query.q.casefold())}%", escape="/"))
     if query.state:
-        found = found.where(_filter_only(messages.c.state, id_column) == query.state)
+        found = found.where(_filter_only(connection, messages.c.state, id_column) == query.state)
     if key_id is not None:
-        found = found.where(_filter_only(messages.c.key_id, id_column) == key_id)
+        found = found.where(_filter_only(connection, messages.c.key_id, id_column) == key_id)
     at = messages.c.created_at
     if query.since:
         found = found.where(_not_indexed(at) >= query.since, id_column >= _first_id(connection, query.since))
@@ -120,9 +120,11 @@ def _literal(text: str) -> str:
     return re.sub(r"[%_/]", r"/\g<0>", text)
 
 
-def _filter_only(column: sa.ColumnElement[Any], id_column: sa.ColumnElement[int]) -> sa.ColumnElement[Any]:
+def _filter_only(
+    connection: sa.Connection, column: sa.ColumnElement[Any], id_column: sa.ColumnElement[int]
+) -> sa.ColumnElement[Any]:
     """SQLite, lacking statistics, would rather walk all of one state than look up an address or a tag."""
-    return column if id_column is messages.c.id else _not_indexed(column)
+    return _not_indexed(column) if connection.dialect.name == "sqlite" and id_column is not messages.c.id else column
 
 
 def _not_indexed(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:

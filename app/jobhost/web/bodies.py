@@ -8,7 +8,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 LARGEST_REQUEST = 50 << 20
 MOST_JSON_VALUES = 250_000
-WORTH_TRIMMING = 2 << 20
+WORTH_TRIMMING = 256 << 10
 
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc has it, and needs it.
