@@ -24,7 +24,7 @@ class Figure:
 
     def __str__(self) -> str:
         peer = f"{self.peer[0]} {self._amount(self.peer[1])}" if self.peer else ""
-        ratio = f"{self.ratio:.1f} ×" if self.peer and self.under is None else ""
+        ratio = f"{self.ratio:.3g} ×" if self.peer and self.under is None else ""
         goal = ""
         if self.under:
             goal = f"under {self.under:g} {self.unit}"
