@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import unquote
 
+import sqlalchemy as sa
 from dotenv import dotenv_values
 
 from jobhost.problems import Misconfigured
@@ -59,6 +61,16 @@ class Connection:
         for secret in sorted({self.url, *found, *map(unquote, found)}, key=len, reverse=True):
             text = text.replace(secret, HIDDEN)
         return text
+
+
+def read_database_url(text: str) -> sa.URL:
+    """Raises a ValueError that quotes none of the text."""
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(text)
+        # Where a password's @ is not escaped, an error would show the rest of it as the name of a host.
+        if not url.host or "@" not in f"{url.host}{url.database}":
+            return url
+    raise ValueError("not a database's URL")
 
 
 def all_connections(config: Mapping[str, Any]) -> dict[str, Connection]:

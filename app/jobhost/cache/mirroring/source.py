@@ -14,7 +14,7 @@ from jobhost.cache.definitions import MirrorDefinition
 from jobhost.cache.mirroring.values import Row, as_text, single_precision
 from jobhost.cache.outages import first_line, mysql_code
 from jobhost.problems import Misconfigured, Unavailable
-from jobhost.settings.connections import find_connection
+from jobhost.settings.connections import find_connection, read_database_url
 
 ROWS_AT_A_TIME = 1000
 MYSQL = ("mysql", "mariadb")
@@ -68,9 +68,7 @@ class Source:
 @cache
 def _engine(text: str, _pid: int) -> sa.Engine:
     """One for each process, since a forked worker must not share its master's connections."""
-    url = sa.make_url(text)
-    if url.host and "@" in f"{url.host}{url.database}":  # An error would show the rest of the password as a host.
-        raise ValueError
+    url = read_database_url(text)
     if url.get_backend_name() in MYSQL:
         driver = url.drivername if "+" in url.drivername else f"{url.drivername}+pymysql"
         url = url.set(drivername=driver, query={**_MYSQL_TIMEOUTS, **url.query})

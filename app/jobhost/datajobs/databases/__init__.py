@@ -12,7 +12,7 @@ from jobhost.datajobs.databases.session import Session
 from jobhost.datajobs.runs import StepFailed
 from jobhost.db import storable
 from jobhost.problems import Misconfigured
-from jobhost.settings.connections import Connection
+from jobhost.settings.connections import Connection, read_database_url
 
 # For each scheme: SQLAlchemy's dialect and driver, our session, and the extra that installs the driver.
 _KINDS = {
@@ -68,11 +68,8 @@ def _open(connection: Connection) -> tuple[type[Session], sa.Connection]:
 
 def _url(connection: Connection, driver: str) -> sa.URL:
     try:
-        url = sa.make_url(connection.url)
-        # Where a password's @ is not escaped, the rest of it would be shown as the name of a host.
-        if url.host and "@" in f"{url.host}{url.database}":
-            raise ValueError
-    except (sa.exc.ArgumentError, ValueError):
+        url = read_database_url(connection.url)
+    except ValueError:
         advice = f"write {connection.scheme}://user:password@host/name, and percent-encode @ / ? in a password"
         raise Misconfigured(f"{connection.setting}: {advice}") from None
     if driver == "sqlite" and not Path(url.database or "").is_file():  # SQLite would make an empty one.
