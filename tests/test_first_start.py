@@ -71,6 +71,7 @@ def test_a_new_key_is_alone_on_standard_output(installation):
     ("settings", "arguments", "words"),
     [
         ({"MAIL_FROM": "shop"}, "db upgrade", "JOBHOST_MAIL_FROM"),
+        ({"DATABASE_URL": "postgresql://user:pass@word@127.0.0.1/name"}, "db upgrade", "percent-encode"),
         ({}, "key list --trial", "jobhost db upgrade --trial"),
         ({}, "user add ops --password-stdin", "password: String should have at least 10 characters"),
     ],

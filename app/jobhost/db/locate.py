@@ -13,6 +13,7 @@ from jobhost.db import schema
 from jobhost.db.database import Database
 from jobhost.problems import Misconfigured
 from jobhost.settings import Settings
+from jobhost.settings.connections import read_database_url
 
 
 def own_url(settings: Settings) -> sa.URL:
@@ -26,9 +27,10 @@ def own_url(settings: Settings) -> sa.URL:
 
 def parse_url(text: str, called: str) -> sa.URL:
     try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        raise Misconfigured(f"{called}: write sqlite:///path or postgresql://user:password@host/name") from None
+        url = read_database_url(text)
+    except ValueError:
+        advice = "write sqlite:///path or postgresql://user:password@host/name, and percent-encode @ / ? in a password"
+        raise Misconfigured(f"{called}: {advice}") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if _in_memory(url):
