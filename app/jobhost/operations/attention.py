@@ -11,8 +11,8 @@ from jobhost.alerts.models import alerts, troubles
 from jobhost.alerts.run_watch import FAILING
 from jobhost.db import now, tallies
 from jobhost.errors.models import groups
+from jobhost.jobs.catalog import current_catalog
 from jobhost.jobs.models import jobs
-from jobhost.jobs.web.status import published_catalog
 from jobhost.operations.activity import DAY
 from jobhost.operations.readings import Readings
 from jobhost.problems import Invalid
@@ -67,7 +67,7 @@ def _alerts(_connection: sa.Connection, readings: Readings) -> Iterator[Concern]
 
 
 def _jobs(connection: sa.Connection, _readings: Readings) -> list[Concern]:
-    catalog, found = published_catalog(), []
+    catalog, found = current_catalog(), []
     latest = sa.select(alerts.c.title).where(alerts.c.about == troubles.c.about).order_by(alerts.c.id.desc()).limit(1)
     active = (
         sa.select(jobs, troubles.c.announced_at, latest.label("alert"))

@@ -40,7 +40,7 @@ class _Installation(Collector):
             ("relay_down", "Whether mail waits for the relay.", taken.relay_down),
             ("runs_queued", "Runs in the queue, due or not.", taken.runs_queued),
             ("runs_running", "Runs that are going on.", taken.runs_running),
-            ("jobs_overdue", "Jobs that have fallen behind.", len(taken.overdue_jobs)),
+            ("jobs_overdue", "Jobs that have fallen behind.", taken.overdue_jobs),
             ("error_groups_open", "Error groups that are neither resolved nor muted.", taken.open_error_groups),
             ("alerts_failed", "Alerts of the last 7 days that could not be delivered.", taken.failed_alerts),
         ):

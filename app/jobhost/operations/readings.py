@@ -29,7 +29,7 @@ class Readings:
     relay_down: bool
     runs_queued: int
     runs_running: int
-    overdue_jobs: Sequence[str]
+    overdue_jobs: int
     checks: Sequence[Any]
     """The `name`, `state`, `state_since` and `reason` of each that is not paused."""
     open_error_groups: int
@@ -54,7 +54,7 @@ def take(connection: sa.Connection) -> Readings:
         relay_down=bool(outbox.fault),
         runs_queued=count(runs, runs.c.state == "queued"),
         runs_running=len(run_queue.running(connection)),
-        overdue_jobs=connection.scalars(sa.select(jobs.c.name).where(jobs.c.overdue).order_by(jobs.c.name)).all(),
+        overdue_jobs=count(jobs, jobs.c.overdue),
         checks=connection.execute(watched.order_by(checks.c.name)).all(),
         open_error_groups=count(errors.groups, errors.groups.c.state == "open"),
         failed_alerts=alert_evidence.count_failed(connection),
