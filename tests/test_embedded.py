@@ -1,6 +1,5 @@
 """Jobhost as a guest in an existing app."""
 
-import re
 import shutil
 
 import pytest
@@ -13,6 +12,7 @@ from jobhost.mail.models import messages
 from jobhost.problems import Misconfigured
 from tests.support.basics import only_on, until
 from tests.support.installation import PASSWORD, ROOT, Client, Installation
+from tests.support.pages import csrf_token
 from tests.support.relay import Relay
 
 
@@ -69,7 +69,7 @@ def test_their_site_is_as_it_was_before_and_after_our_tables_exist(shop):
     assert api.post("/messages", json={"from": "a@x.test", "to": "b@x.test", "text": "x" * 5000}).status_code == 202
 
     shop.add_user("admin")
-    token = re.search(r'name="csrf_token" value="(\w+)"', site.get("/jobhost/").text)[1]
+    token = csrf_token(site, "/jobhost/")
     site.post("/jobhost/sign-in", data={"csrf_token": token, "username": "admin", "password": PASSWORD})
     assert "1 message" in site.get("/jobhost/mail/queue").text
     assert [(cookie.name, cookie.path) for cookie in site.cookies] == [("jobhost_session", "/jobhost")]

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.basics import free_port, only_on, require, until
 from tests.support.installation import ROOT, Client
+from tests.support.pages import csrf_token
 
 pytestmark = only_on("sqlite")
 
@@ -37,7 +38,7 @@ def test_from_a_wheel_the_trial_delivers_a_mail_and_shows_its_evidence(installat
     server = serve(installation, "--trial")
     assert '"id":1' in run_the_curl_line(installation, server)
     site = Client(server.url)
-    token = re.search(r'name="csrf_token" value="(\w+)"', site.get("/").text)[1]
+    token = csrf_token(site, "/")
     password = re.search(r"password: (\S+)", server.log)[1]
     assert "Trial." in site.post("/sign-in", data={"csrf_token": token, "username": "admin", "password": password}).text
     until(lambda: "Accepted by the relay for you@example.com" in site.get("/mail/messages/1").text)

@@ -1,6 +1,5 @@
 """Gunicorn masters that share nothing but PostgreSQL and their settings."""
 
-import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from jobhost.jobs.models import runs
 from tests.apps.chores import notes
 from tests.jobs.test_processes import runs_again
 from tests.support.basics import only_on, until
-from tests.support.pages import signed_in_client
+from tests.support.pages import csrf_token, signed_in_client
 from tests.support.relay import Relay
 
 pytestmark = only_on("postgres")
@@ -29,7 +28,7 @@ def test_a_sign_in_holds_everywhere_and_runs_spread_within_the_bound_on_connecti
     installation.configure(JOB_THREADS=3, JOB_CONCURRENCY=4)
     first, second = machine(installation, "a"), machine(installation, "b")
     browser = signed_in_client(installation, first.url)
-    token = re.search(r'name="csrf_token" value="(\w+)"', browser.get("/overview").text)[1]
+    token = csrf_token(browser, "/overview")
     browser.base_url = second.url
     for _ in range(4):
         assert browser.post("/jobs/polite/run", {"csrf_token": token}, allow_redirects=False).status_code == 303

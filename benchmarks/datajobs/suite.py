@@ -19,6 +19,7 @@ from benchmarks.scratch import scratch_installation
 from jobhost.jobs.models import runs
 from tests.support.basics import until
 from tests.support.installation import PASSWORD, Client, Installation
+from tests.support.pages import csrf_token
 from tests.support.postgres import Postgres
 from tests.support.relay import Relay
 from tests.support.sshd import Sshd
@@ -122,7 +123,7 @@ class Visitor:
 
     def __init__(self, worker: Worker, relay: Relay) -> None:
         self._calls, self._relay, self._browser = worker.calls, relay, Client(worker.server.url)
-        token = self._browser.get("/sign-in").text.partition('name="csrf_token" value="')[2].partition('"')[0]
+        token = csrf_token(self._browser, "/sign-in")
         self._browser.post("/sign-in", data={"csrf_token": token, "username": "admin", "password": PASSWORD})
         paths = ("/runs/1", "/jobs", "/runs", "/")
         for path in paths:  # Templates are compiled when they are first used.

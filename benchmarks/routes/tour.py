@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from demo.visitors import BOUNCE
 from jobhost import create_app
 from tests.support.installation import Installation
-from tests.support.pages import signed_in_client
+from tests.support.pages import csrf_token, signed_in_client
 
 API = "/api/v1"
 WEEK_AGO, DAY = date.today() - timedelta(days=7), timedelta(days=1)  # noqa: DTZ011
@@ -56,9 +56,7 @@ class Tour:
         server = installation.gunicorn()
         self._client = signed_in_client(installation, server.url)
         self._client.headers["Authorization"] = f"Bearer {installation.admin_key}"
-        self._client.headers["X-CSRF-Token"] = re.search(r'"csrf_token" value="(\w+)', self._client.get("/host").text)[
-            1
-        ]
+        self._client.headers["X-CSRF-Token"] = csrf_token(self._client, "/host")
         self._message = self._client.post(f"{API}/messages", json=MAIL | ATTACHED).json()["id"]
 
     def every_get(self) -> Iterator[str]:

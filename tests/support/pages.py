@@ -5,10 +5,13 @@ import re
 from tests.support.installation import PASSWORD, Client
 
 
+def csrf_token(client, page):
+    return re.search(r'name="csrf_token" value="(\w+)"', client.get(page).text)[1]
+
+
 def submit(client, form_page, target=None, **fields):
     """POST `fields` to `target` with the CSRF token of `form_page`."""
-    token = re.search(r'name="csrf_token" value="(\w+)"', client.get(form_page).text)[1]
-    return client.post(target or form_page, data={"csrf_token": token, **fields})
+    return client.post(target or form_page, data={"csrf_token": csrf_token(client, form_page), **fields})
 
 
 def signed_in_client(installation, url):
