@@ -9,7 +9,7 @@ _settings = Settings.load({})
 
 bind = "127.0.0.1:8000"
 workers = 2
-worker_class = "gthread"
+worker_class = "jobhost.gunicorn_worker.LingeringWorker"
 threads = 16
 graceful_timeout = math.ceil(_settings.stop_timeout) + 5
 control_socket_disable = True  # Its path is the same for every gunicorn of a system user.

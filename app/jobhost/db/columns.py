@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -55,17 +56,18 @@ class UtcTime(sa.TypeDecorator[datetime]):
     def bind_processor(self, dialect: sa.Dialect) -> Callable[[datetime | None], Any] | None:
         if dialect.name != "sqlite":
             return super().bind_processor(dialect)
-
-        def as_text(value: datetime | None) -> str | None:  # SQLAlchemy's format, in a fifth of the time.
-            utc = self.process_bind_param(value, dialect)
-            return utc.isoformat(" ", "microseconds").removesuffix("+00:00") if utc else None
-
-        return as_text
+        return lambda value: _as_text(utc) if (utc := self.process_bind_param(value, dialect)) else None
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         if value is None:
             return None
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+@lru_cache(maxsize=4)  # The rows of one commit mostly share their times.
+def _as_text(utc: datetime) -> str:
+    """SQLAlchemy's format for SQLite, in a fifth of the time."""
+    return utc.isoformat(" ", "microseconds").removesuffix("+00:00")
 
 
 class _IdList(sa.TypeDecorator[Collection[int]]):

@@ -1,4 +1,4 @@
-"""All that Jobhost knows of gunicorn's insides. It needs no hook in the user's config."""
+"""Running the host inside a gunicorn worker. It needs no hook in the user's config."""
 
 import inspect
 import os
