@@ -8,9 +8,14 @@ import sys
 import time
 from collections.abc import Iterator
 
+import sqlalchemy as sa
+
 from benchmarks.figures import Figure
 from benchmarks.routes import history, tour
 from benchmarks.scratch import scratch_installation
+from jobhost.mail.models import messages, text_slices
+from jobhost.mail.text_index import BLOCK, SLICES
+from tests.support.basics import until
 from tests.support.installation import Installation
 
 COMMANDS = (
@@ -37,6 +42,14 @@ def time_commands(installation: Installation) -> dict[str, float]:
     return times
 
 
+def time_indexing(installation: Installation) -> float:
+    """The history was written past the app, whose workers now catch up with it."""
+    began, [(newest,)] = time.perf_counter(), installation.query(sa.select(sa.func.max(messages.c.id)))
+    last_row = sa.select(text_slices.c.id).where(text_slices.c.id == newest // BLOCK * SLICES - 1)
+    until(lambda: installation.query(last_row), 300, "the text index")
+    return time.perf_counter() - began
+
+
 def slowest(work: str, times: dict[str, float], under: float | None) -> Figure:
     ranked = sorted(times, key=times.get, reverse=True)
     if os.environ.get("ROUTES_VERBOSE"):
@@ -50,9 +63,12 @@ def measure() -> Iterator[Figure]:
             with scratch_installation(database) as installation:
                 history.fill(installation, database, scale)
                 visit = tour.Tour(installation)
+                if size == "large":
+                    yield Figure(f"Indexing the text of all mail, {database}", time_indexing(installation), "s")
                 for work, times, under in (
                     ("Mail lists and address searches", visit.time(tour.MAIL_SEARCHES), 100),
                     ("Searches for text in mail", visit.time(tour.TEXT_SEARCHES), 200),
+                    ("Searches for two rare letters", visit.time(tour.SHORT_TEXT_SEARCHES), 200),
                     ("Pages and calls that read", visit.time(visit.every_get()), 200),
                     ("Actions", visit.act(), 200),
                     ("Commands", time_commands(installation), None),

@@ -30,9 +30,13 @@ MAIL_SEARCHES = _both_ways(
     *("", "state=queued", "state=succeeded", "state=failed", "state=cancelled", "cursor=1000", "tag=receipt"),
     *("tag=none", f"since={WEEK_AGO}&until={WEEK_AGO + DAY}", f"state=failed&until={WEEK_AGO}"),
     *("to=user7@example.com", "to=ops@example.com", "to=nobody@example.com", "to=ops@example.com&state=failed"),
-    *("to=user19999", "to=user1", "to=u"),
+    *("to=user19999", "to=user1", "to=u", "to=user1&state=failed", "to=@example.com", "to=@nowhere.test"),
 )
-TEXT_SEARCHES = _both_ways("q=order", "q=order+17+has", "q=nothing+like+it", "to=@example.com", "to=@nowhere.test")
+TEXT_SEARCHES = _both_ways(
+    *("q=order", "q=order+17+has", "q=nothing+like+it", "q=483920", "q=order+5", "q=order&state=cancelled"),
+    *("q=123&tag=receipt", "q=123&to=ops@example.com", "q=99999&to=@example.com"),
+)
+SHORT_TEXT_SEARCHES = _both_ways("q=zz")
 FILTERED = (
     *("/errors?state=all", "/errors?state=muted", "/errors?project=project-20", "/errors?q=nothing&state=all"),
     *("/errors?cursor=50000", "/errors?q=order+17+not", "/checks?cursor=1900", "/mail/suppressed?address=a"),

@@ -1,7 +1,7 @@
 """Storage: the engine, column types, and all that differs between SQLite and PostgreSQL."""
 
-from jobhost.db.columns import MAX_ID, Id, UtcTime, id_column, metadata, now, one_of, storable
-from jobhost.db.database import Database, insert_new, tally, wake
+from jobhost.db.columns import MAX_ID, Id, UtcTime, among, id_column, metadata, now, one_of, storable
+from jobhost.db.database import Database, insert_new, plan_afresh, tally, wake
 from jobhost.db.prepared import Prepared
 
 __all__ = [
@@ -10,11 +10,13 @@ __all__ = [
     "Id",
     "Prepared",
     "UtcTime",
+    "among",
     "id_column",
     "insert_new",
     "metadata",
     "now",
     "one_of",
+    "plan_afresh",
     "storable",
     "tally",
     "wake",

@@ -71,7 +71,7 @@ def _as_text(utc: datetime) -> str:
 
 
 class _IdList(sa.TypeDecorator[Collection[int]]):
-    impl = sa.Text
+    impl = sa.types.NullType  # If it came as text, PostgreSQL could parse it again for each row.
     cache_ok = True
 
     def process_bind_param(self, value: Collection[int] | None, dialect: sa.Dialect) -> str:
@@ -86,6 +86,11 @@ class _OneOf(FunctionElement[bool]):
 def one_of(column: sa.ColumnElement[Any], parameter: str = "ids") -> sa.ColumnElement[bool]:
     """`column IN (ids)` as one bound value, so that the SQL is the same for any number of ids."""
     return _OneOf(column, sa.bindparam(parameter, type_=_IdList())).as_comparison(1, 2)
+
+
+def among(column: sa.ColumnElement[Any], ids: Collection[int]) -> sa.ColumnElement[bool]:
+    """As `one_of`, for ids that are already known."""
+    return _OneOf(column, sa.literal(ids, _IdList())).as_comparison(1, 2)
 
 
 @compiles(_OneOf)

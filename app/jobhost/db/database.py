@@ -104,6 +104,12 @@ def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
     return postgresql.insert(table).on_conflict_do_nothing()
 
 
+def plan_afresh(connection: sa.Connection) -> None:
+    """For a transaction with a user's filters. PostgreSQL would look for a rare value as it did for common ones."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+
+
 @contextmanager
 def outages_as_unavailable() -> Iterator[None]:
     try:

@@ -1,4 +1,4 @@
-"""The hourly chores that keep history bounded. None of them holds a lock for long."""
+"""The hourly chores that keep history bounded and quick to search. None of them holds a lock for long."""
 
 import time
 from collections.abc import Callable, Sequence

@@ -3,7 +3,7 @@
 import click
 
 from jobhost.host import Host
-from jobhost.mail import api, commands, pages, retention
+from jobhost.mail import api, commands, pages, retention, text_index
 from jobhost.mail.bounces import api as bounces_api
 from jobhost.mail.dispatch import Dispatcher
 from jobhost.mail.outbox import EXTENSION, Outbox, send_mail
@@ -26,6 +26,6 @@ def install(host: Host, site: Site) -> None:
         from jobhost.mail.bounces.reader import MailboxReader  # Only a mailbox needs imapclient.
 
         host.add_service(MailboxReader(host, folder))
-    host.housekeeping.chores.append(retention.tidy)
+    host.housekeeping.chores += (text_index.keep_up, retention.tidy)
     site.add(api=api.api, pages=[pages.pages], layout=pages.layout)
     site.add(api=bounces_api.api)

@@ -71,10 +71,9 @@ def apply_to_all(database: Database, action: Action, query: search.MessageQuery,
     changed = last = 0
     while True:
         with database.read() as connection:
-            matches, id_column = search.matches(connection, query)
-            ids = connection.scalars(
-                matches.where(id_column > last, id_column <= newest).order_by(id_column).limit(BATCH)
-            ).all()
+            matches, id_column, span, _ = search.matches(connection, query)
+            rest = id_column.between(max(last + 1, span.start), min(newest, span.stop - 1))
+            ids = connection.scalars(matches.where(rest).order_by(id_column).limit(BATCH)).all()
         if not ids:
             return changed
         with database.write() as connection:

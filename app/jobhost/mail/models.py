@@ -80,6 +80,14 @@ tags = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# An index of `search_text`, which `text_index` explains.
+text_slices = sa.Table(
+    "jobhost_mail_text_slices",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),  # block * SLICES + slice
+    sa.Column("bits", sa.LargeBinary, nullable=False),
+)
+
 # A row for each queued message. A claim on it is an open attempt. Queueing a message again makes a row
 # with a new id, so that the dispatcher cannot act on what it read before.
 queue = sa.Table(

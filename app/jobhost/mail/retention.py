@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from jobhost.db import now, one_of
 from jobhost.host import Housekeeping
-from jobhost.mail import states
+from jobhost.mail import states, text_index
 from jobhost.mail.bodies import PART_SIZE
-from jobhost.mail.models import bodies, findings, idempotency_keys, messages, outages, queue, reports
+from jobhost.mail.models import bodies, findings, idempotency_keys, messages, outages, queue, reports, text_slices
 
 BATCH = 200
 BATCH_OF_LARGE_MAIL = 2
@@ -37,6 +37,7 @@ def _purge_bodies(house: Housekeeping, before: datetime) -> None:
 def _purge_records(house: Housekeeping, before: datetime) -> None:
     old = sa.and_(messages.c.created_at < before, messages.c.finished_at < before)
     house.in_batches(messages.c.id, old, partial(_delete_messages, before), BATCH)
+    house.purge(text_slices, text_index.is_unused())
     is_evidence = sa.exists().where(findings.c.report == reports.c.id, findings.c.message.is_not(None))
     house.purge(reports, sa.and_(reports.c.received_at < before, ~is_evidence), BATCH)
     house.purge(idempotency_keys, idempotency_keys.c.created_at < min(before, now() - KEEP_KEYS_AT_LEAST))

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field
 
+from jobhost.db import MAX_ID, among, plan_afresh
 from jobhost.fields import Label, Line, Moment
-from jobhost.mail import states
+from jobhost.mail import states, text_index
 from jobhost.mail.compose import parse_mailboxes
 from jobhost.mail.models import State, messages, queue, recipients, tags
 from jobhost.problems import NotFound
@@ -37,6 +38,16 @@ class MessageQuery(PageQuery):
         return any((self.to, self.tag, self.q, self.since, self.until))
 
 
+class Matches(NamedTuple):
+    ids: sa.Select[int]
+    id_column: sa.ColumnElement[int]
+    """The one to order and page by."""
+    span: range
+    """No match has an id outside it."""
+    texts: list[str]
+    """What the `search_text` of each must hold."""
+
+
 def find(connection: sa.Connection, message: int, key_id: int | None = None) -> Any:
     """With `key_id`, only a message that this key sent."""
     row = connection.execute(messages.select().where(messages.c.id == message)).first()
@@ -46,17 +57,15 @@ def find(connection: sa.Connection, message: int, key_id: int | None = None) -> 
 
 
 def page(connection: sa.Connection, query: MessageQuery, key_id: int | None = None) -> tuple[Sequence[Any], str | None]:
-    found, id_column = matches(connection, query, key_id)
-    return fetch_page(connection, found.with_only_columns(messages), id_column, query)
+    ids = _newest(connection, matches(connection, query, key_id), query.limit + 1, query.cursor)
+    return fetch_page(connection, messages.select().where(among(messages.c.id, ids)), messages.c.id, query)
 
 
 def count(connection: sa.Connection, query: MessageQuery) -> int:
     if not query.narrows_state:
         counts = totals(connection)
         return counts[query.state] if query.state else sum(counts.values())
-    found, id_column = matches(connection, query)
-    some = found.order_by(id_column.desc()).limit(COUNT_UP_TO).subquery()
-    return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+    return len(_newest(connection, matches(connection, query), COUNT_UP_TO))
 
 
 def totals(connection: sa.Connection) -> dict[str, int]:
@@ -65,30 +74,47 @@ def totals(connection: sa.Connection) -> dict[str, int]:
     return {"queued": queued} | {state: getattr(status, state) for state in states.FINISHED}
 
 
-def matches(
-    connection: sa.Connection, query: MessageQuery, key_id: int | None = None
-) -> tuple[sa.Select[int], sa.ColumnElement[int]]:
-    """The ids of the matching messages, and the column to order and page them by."""
+def matches(connection: sa.Connection, query: MessageQuery, key_id: int | None = None) -> Matches:
+    plan_afresh(connection)
+    texts = []
     found: sa.Select[int] = sa.select(messages.c.id).select_from(messages)
     id_column: sa.ColumnElement[int] = messages.c.id
     if query.tag:
         found, id_column = found.join(tags).where(tags.c.tag == query.tag), tags.c.message
     if query.to and (address := whole_address(query.to)):
         found, id_column = found.join(recipients).where(recipients.c.folded == address), recipients.c.message
-    elif query.to:
-        found = found.where(_has_address_like(connection, query.to.casefold()))
-    if query.q:
-        found = found.where(messages.c.search_text.like(f"%{_literal(query.q.casefold())}%", escape="/"))
+    elif start := (query.to or "").casefold():
+        if start.startswith("@"):
+            found = found.where(_holds("\n", start))  # After the subject's line.
+            texts.append(start)
+        elif (ids := ids_starting(connection, recipients.c.message, recipients.c.folded, start)) is not None:
+            found = found.where(among(messages.c.id, ids))
+        else:
+            found = found.where(_holds(f"\n{start}"))
+            texts.append(f"\n{start}")
+    if text := (query.q or "").casefold():
+        found = found.where(_holds(text))
+        texts.append(text)
     if query.state:
         found = found.where(_filter_only(connection, messages.c.state, id_column) == query.state)
     if key_id is not None:
         found = found.where(_filter_only(connection, messages.c.key_id, id_column) == key_id)
-    at = messages.c.created_at
+    at, first, end = _not_indexed(messages.c.created_at), 0, MAX_ID
     if query.since:
-        found = found.where(_not_indexed(at) >= query.since, id_column >= _first_id(connection, query.since))
+        found, first = found.where(at >= query.since), _first_id(connection, query.since)
     if query.until:
-        found = found.where(_not_indexed(at) < query.until, id_column <= _last_id(connection, query.until))
-    return found, id_column
+        found, end = found.where(at < query.until), _last_id(connection, query.until) + 1
+    return Matches(found, id_column, range(first, end), texts)
+
+
+def _newest(connection: sa.Connection, found: Matches, most: int, below: int | None = None) -> list[int]:
+    ids: list[int] = []
+    span = found.span if below is None else range(found.span.start, min(found.span.stop, below))
+    for place in text_index.places(connection, found.texts, found.id_column, span):
+        ids += connection.scalars(found.ids.where(place).order_by(found.id_column.desc()).limit(most - len(ids)))
+        if len(ids) == most:
+            break
+    return ids
 
 
 def whole_address(text: str) -> str | None:
@@ -97,14 +123,6 @@ def whole_address(text: str) -> str | None:
         [mailbox] = parse_mailboxes(text)
         return mailbox.address.casefold()
     return None
-
-
-def _has_address_like(connection: sa.Connection, start: str) -> sa.ColumnElement[bool]:
-    if start.startswith("@"):
-        return messages.c.search_text.like(f"%\n%{_literal(start)}%", escape="/")
-    if (ids := ids_starting(connection, recipients.c.message, recipients.c.folded, start)) is not None:
-        return messages.c.id.in_(ids)
-    return messages.c.search_text.like(f"%\n{_literal(start)}%", escape="/")
 
 
 def ids_starting(
@@ -116,8 +134,10 @@ def ids_starting(
     return ids if len(ids) < FEW else None
 
 
-def _literal(text: str) -> str:
-    return re.sub(r"[%_/]", r"/\g<0>", text)
+def _holds(*texts: str) -> sa.ColumnElement[bool]:
+    """Whether a message's `search_text` has these, in this order."""
+    literals = (re.sub(r"[%_/]", r"/\g<0>", each) for each in texts)
+    return messages.c.search_text.like(f"%{'%'.join(literals)}%", escape="/")
 
 
 def _filter_only(

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from jobhost.db import MAX_ID
+from jobhost.db import MAX_ID, plan_afresh
 from jobhost.fields import Input
 
 T = TypeVar("T")
@@ -26,6 +26,7 @@ def fetch_page(
     connection: sa.Connection, rows: sa.Select[*tuple[Any, ...]], id_column: sa.ColumnElement[int], query: PageQuery
 ) -> tuple[Sequence[Any], str | None]:
     """A page of `rows`, each of which has an `id`, and the cursor of the next page."""
+    plan_afresh(connection)
     if query.cursor is not None:
         rows = rows.where(id_column < query.cursor)
     found = connection.execute(rows.order_by(id_column.desc()).limit(query.limit + 1)).all()
