@@ -242,16 +242,27 @@ def test_a_workbooks_long_number_is_not_given_digits_that_it_lost(load):
 
 
 @shop_on("sqlite")
-def test_a_formula_without_a_saved_result_is_not_taken_for_an_empty_cell(load):
+@pytest.mark.parametrize("stand_in", ["", 0])
+def test_a_formula_without_a_saved_result_is_not_taken_for_an_empty_cell_or_zero(load, stand_in):
     def with_formula(cell):
         with xlsxwriter.Workbook(file := io.BytesIO()) as book:
             book.add_worksheet("notes")
             sheet = book.add_worksheet("orders")
             sheet.write_row("AA2", ["id", "name"])
             sheet.write_row("AA3", [1])
-            sheet.write_formula(cell, "=AA3*2", value="")
+            sheet.write_formula(cell, "=AA3*2", value=stand_in)
         return file.getvalue()
 
     with pytest.raises(StepFailed, match=r"line 3\), column name: its formula was saved without a result"):
         load(with_formula("AB3"), {"sheet": "orders"})
     assert load(with_formula("AB4"), {"sheet": "orders", "footer_rows": 1}) == [(1, None, None, None)]
+
+
+@shop_on("sqlite")
+def test_a_formula_that_was_calculated_may_give_zero(load):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.calc_on_load = False  # As a spreadsheet program saves it.
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write_formula("A2", "=1-1", value=0)
+    assert load(file.getvalue()) == [(0, None, None, None)]

@@ -24,9 +24,9 @@ MEMORY_TO_START = 64 << 20
 CHUNK = 1 << 20
 
 # A formula whose result is the empty text has the type `str`.
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+)([0-9]+)"(?![^>]* t="str")[^>]*><f\b(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
+_FORMULA = rb'<c r="([A-Z]+)([0-9]+)"(?![^>]* t="str")[^>]*><f\b(?:[^<>]*/>|[^<]*</f>)'
+_NO_RESULT = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
+_NO_RESULT_OR_ZERO = re.compile(_FORMULA + rb"(?:<v ?/>|<v>0?</v>)?</c>")
 
 
 def _cell(value: Any) -> str | float:
@@ -64,10 +64,12 @@ def _uncalculated(path: str, sheet: str) -> dict[int, list[int]]:
         zipfile.ZipFile(path) as archive,
         archive.open(_part_of(archive, sheet)) as part,
     ):
-        rest = b""
+        # A library that cannot calculate, such as XlsxWriter, saves 0 and asks the next reader to do so.
+        stand_ins = re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read("xl/workbook.xml"))
+        pattern, rest = _NO_RESULT_OR_ZERO if stand_ins else _NO_RESULT, b""
         while chunk := part.read(CHUNK):
             cells, end, rest = (rest[-CHUNK:] + chunk).rpartition(b"</c>")
-            for letters, row in _UNCALCULATED.findall(cells + end) if b"<f" in cells else ():
+            for letters, row in pattern.findall(cells + end) if b"<f" in cells else ():
                 column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
                 found.setdefault(int(row) - 1, []).append(column - 1)
     return found
