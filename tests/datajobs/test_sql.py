@@ -182,3 +182,10 @@ def test_a_placeholder_cannot_lead_out_of_the_folder(shop, export, path):
     with pytest.raises(Invalid, match="must stay inside"):
         export("INSERT INTO audit VALUES ('ran'); SELECT 1", path)
     assert shop.run("SELECT * FROM audit") == []
+
+
+@shop_on("sqlite")
+def test_a_name_too_long_for_a_file_is_refused_before_the_sql_runs(shop, export):
+    with pytest.raises(Invalid, match="255 bytes"):
+        export("INSERT INTO audit VALUES ('ran'); SELECT 1", "訂" * 84 + ".csv")
+    assert shop.run("SELECT * FROM audit") == []

@@ -15,11 +15,13 @@ from jobhost.datajobs.databases.session import Batch
 from jobhost.datajobs.exporting.options import Export
 from jobhost.datajobs.exporting.results import write_result
 from jobhost.datajobs.exporting.saved import SavedExport
+from jobhost.datajobs.exporting.writers import LONGEST_FILE_NAME
 from jobhost.datajobs.runs import FileFacts, StepFailed, begin_for_good, cancelled_on_stop, give_way, record_files
 from jobhost.datajobs.step import Sql, Step, connection_named
 from jobhost.fields import Label
 from jobhost.host import current_host
 from jobhost.jobs import Job, Run
+from jobhost.problems import Invalid
 from jobhost.settings.connections import Connection
 
 FILES_AT_A_TIME = 10
@@ -56,6 +58,8 @@ def _export(run: Run, step: SqlStep, export: Export, sql: str, path: str) -> Sql
     """The run's memo says how far earlier tries got, so that a retry goes on from there."""
     target = connection_named(export.connection)
     transfer.require_target(target)
+    if any(len(name.encode()) > LONGEST_FILE_NAME for name in path.split("/")):  # Before the SQL has changed anything.
+        raise Invalid({"export.path": f"a file's or folder's name may be {LONGEST_FILE_NAME} bytes long at most"})
     run.record("Target", f"{target.name}: {path}")
     # A Python job may send one result to several places. An SQL job has one target, which may be corrected between
     # tries, in a form that does not keep all of the SQL's white space.

@@ -19,6 +19,8 @@ from jobhost.datajobs.transfer import MOST_FILES
 Chunks = Iterable[Sequence[Row]]
 
 _WRITTEN_WELL = {NoneType, str, int, float, date, datetime, time}
+LONGEST_FILE_NAME = 255
+
 _FORMULA_START = re.compile(r"\0[=+\-@\t\r]")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.,]*\Z)")  # A sign with only a number after it is harmless.
 _FILE_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00-\x1f\x7f]+")
@@ -59,7 +61,7 @@ def write_files(columns: list[str], chunks: Chunks, export: Export, folder: Path
     if len(columns) != 2:
         raise StepFailed(f"To deliver a file for each row, return 2 columns, name and content, not {len(columns)}.")
     for number, (name, content) in enumerate(chain.from_iterable(chunks), 1):
-        if not isinstance(name, str) or not _FILE_NAME.fullmatch(name) or len(name.encode()) > 255:
+        if not isinstance(name, str) or not _FILE_NAME.fullmatch(name) or len(name.encode()) > LONGEST_FILE_NAME:
             raise StepFailed(f"Row {number}: {name!r:.300} is not the name of a file inside the target folder.")
         if content is None:
             raise StepFailed(f"Row {number}: the content of {name} is NULL.")
