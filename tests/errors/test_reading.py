@@ -34,6 +34,8 @@ from jobhost.errors.scrub import scrub
         "Cookie: theme=dark; sid=hunter2",
         "sent Bearer hunter2hunter2",
         "redis://:hunter2@cache:6379",
+        "403 for url: https://maps.test/geocode?q=Oslo&key=AIzaSy-hunter2-0123456789",
+        {"query_string": "key=AIzaSy-hunter2-0123456789&q=Oslo"},
         "postgresql://shop:p@hunter2@db/shop",
         "eyJhbGciOiJIUzI1.eyJzdWIiOiIx.hunter2",
         "<password>hunter2</password>",
@@ -48,7 +50,7 @@ def test_a_secret_is_removed(value):
     "value",
     [
         "InvalidTokenError: signature has expired",
-        "https://shop.test:8443/users/ann@example.com?author=bob&passenger=2",
+        "https://shop.test:8443/users/ann@example.com?author=bob&passenger=2&key=cart-7",
         {"author": "Ann", "compass": "north", "function": "check_password", "cache_key": "cart:7"},
         {"pre_context": ["token", "token = fetch(user)"]},
         "3 tests passed: all",

@@ -37,6 +37,7 @@ _IN_TEXT = _pattern(
     rf"""({_NAME}['"], ){_QUOTED}(?=\))""",  # A pair, as Python prints it.
     rf"(<\w{{0,30}}{_NAME}>)[^<]+",
     r"(\bbearer )[\w.~+/=-]{8,}",
+    r"((?:\A|[?&])key=)[\w.%-]{16,}",  # In a query, a long one is an API key.
     r"()(?<![\w-])(?-i:eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
     _URL_LOGIN,
 )
