@@ -65,6 +65,7 @@ async def asynchronous(run):
         (lambda h: h.schedule(report), "report is unfinished"),
         (lambda h: h.schedule(report).every(1).seconds().at("09:00"), "cannot have at() at this point"),
         (lambda h: h.schedule(report).every(0).days(), "schedule.every"),
+        (lambda h: h.schedule(report).every(True).days(), "must be a number"),
         (lambda h: h.schedule(report).every(1).days().at("25:00"), "schedule.times"),
         (lambda h: h.schedule(report).every(1).weeks().on("moonday"), "schedule.on"),
         (lambda h: h.schedule(report).cron("61 * * * *"), "Bad minute"),

@@ -3,7 +3,7 @@
 from datetime import time
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from jobhost.fields import Input, Line, Moment
 from jobhost.jobs.schedules.cron import Cron
@@ -83,6 +83,13 @@ class Schedule(Input):
     @property
     def repeats(self) -> bool:
         return bool(self.cron or self.every)
+
+    @field_validator("after_start", "every", "minute", "day", "delay", mode="before")
+    @classmethod
+    def _check_number(cls, value: Any) -> Any:
+        if isinstance(value, bool):  # It would be read as 1 or 0, and `every = true` as each second.
+            raise ValueError("must be a number")
+        return value
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
