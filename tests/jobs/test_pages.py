@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -64,6 +66,21 @@ def test_a_wrong_form_comes_back_with_what_was_typed(extension, signed_in, field
     reply = submit(admin, "/new-job", **fields)
     assert (reply.status_code, 'value="kept"' in reply.text) == (422, True)
     assert submit(admin, "/new-job", "/job-form/preview", **fields).status_code == 200
+
+
+@only_on("sqlite")
+@pytest.mark.parametrize("at", ["2040-10-28T00:30:00Z", "2040-10-28T01:30:00Z"])
+def test_saving_the_form_keeps_a_time_in_the_hour_that_comes_twice(extension, calls, signed_in, at):
+    extension.task(lambda: None, name="report")
+    job = {"kind": "python", "function": "report", "timezone": "Europe/Berlin"}
+    before = calls("PUT", "/jobs/once", json=job | {"schedule": {"at": at}})
+    admin, form = signed_in("admin"), "/jobs/once/edit"
+    inputs = re.findall(r'value="([^"]+)"[^>]* name="(schedule\.at\w*)"', admin.get(form).text)
+    shown = {name: value for value, name in inputs}
+    assert shown["schedule.at"] == "2040-10-28T02:30:00"
+
+    assert submit(admin, form, once="at", **job, **shown).status_code == 303
+    assert calls("GET", "/jobs/once")["schedule"] == before["schedule"]
 
 
 @only_on("sqlite")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LARGEST_JSON = 1 << 20
 LONGEST_BACK_OFF = 3600
+MOMENTS = {"at", "starts_at"}  # A schedule's fields that hold a date and a time.
 
 
 def check_name(name: str) -> str:
@@ -133,7 +134,7 @@ class Job(Input):
 
 def in_zone(schedule: dict[str, Any], zone: ZoneInfo) -> dict[str, Any]:
     """A schedule's fields, with moments that have no offset read in `zone`."""
-    moments = {"at", "starts_at"} & schedule.keys()
+    moments = schedule.keys() & MOMENTS
     return schedule | {name: local_moment(schedule[name], zone, f"schedule.{name}") for name in moments}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from werkzeug.datastructures import MultiDict
 
 from jobhost.jobs.catalog import Catalog
-from jobhost.jobs.job import Job, in_zone
+from jobhost.jobs.job import MOMENTS, Job, in_zone
 from jobhost.jobs.schedules.schedule import UNITS_OF_FIELD, Schedule
 from jobhost.jobs.schedules.words import clock_time
 from jobhost.problems import Invalid
@@ -53,6 +53,8 @@ def timing_fields(catalog: Catalog, values: Mapping[str, Any]) -> dict[str, Any]
         if typed.get("unit") == "months":
             shown -= {"day"} if "nth" in typed else {"on"}
     schedule = in_zone({name: value for name, value in typed.items() if name in shown}, zone)
+    for name in schedule.keys() & MOMENTS:
+        schedule[name] = schedule[name].replace(fold=int(f"{name}_fold" in typed))
     return {
         "schedule": schedule or None,
         "timezone": values.get("timezone", zone.key),
@@ -71,8 +73,11 @@ def shown_values(job: Job) -> dict[str, Any]:
 
 def _shown_schedule(schedule: Schedule, job: Job) -> dict[str, Any]:
     shown: dict[str, Any] = schedule.model_dump(exclude_defaults=True) | {"unit": schedule.unit}
-    for name in shown.keys() & {"at", "starts_at"}:
-        shown[name] = f"{shown[name].astimezone(job.zone):%Y-%m-%dT%H:%M:%S}"
+    for name in shown.keys() & MOMENTS:
+        local = shown[name].astimezone(job.zone)
+        shown[name] = f"{local:%Y-%m-%dT%H:%M:%S}"
+        if local.fold:  # The second of two such times, on the night when clocks go back.
+            shown[f"{name}_fold"] = 1
     shown["times"] = ", ".join(map(clock_time, schedule.times))
     shown["between"] = dict(enumerate(map(clock_time, schedule.between or ())))
     return shown
