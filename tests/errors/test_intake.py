@@ -84,6 +84,14 @@ def test_the_page_lists_the_groups_of_every_state_by_their_latest_event(monitor,
         assert "".join(re.findall(r'href="/errors/(\d)"', viewer.get(f"/errors?{query}").text)) == ids
 
 
+def test_the_sidebar_says_when_it_has_stopped_counting(report, signed_in, monkeypatch):
+    monkeypatch.setattr("jobhost.errors.pages.COUNT_UP_TO", 2)
+    viewer = signed_in("viewer")
+    for word, badge in {"one": ">1<", "two": ">2+<", "three": ">2+<"}.items():
+        report(message=word)
+        assert badge in re.search(r'href="/errors".*?</a>', viewer.get("/host").text, re.DOTALL)[0]
+
+
 def test_reports_that_race_are_counted_exactly(monitor, report):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda n: report(id=str(n % 40), message=f"order {n}"), range(80)))

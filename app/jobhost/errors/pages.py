@@ -23,11 +23,13 @@ from jobhost.web.formats import moment, plural
 pages = Blueprint("errors", __name__, url_prefix="/errors")
 
 PARKED_AT_ONCE = 10_000
+COUNT_UP_TO = 1000  # Every page pays for this count.
 
 
 def link(connection: sa.Connection) -> Link:
-    is_open = sa.select(sa.func.count()).where(models.groups.c.state == "open")
-    return Link("Errors", url("errors.overview"), "bug", connection.scalar(is_open))
+    some_open = sa.select(models.groups.c.state).where(models.groups.c.state == "open").limit(COUNT_UP_TO)
+    count = connection.scalar(sa.select(sa.func.count()).select_from(some_open.subquery()))
+    return Link("Errors", url("errors.overview"), "bug", count, or_more=count == COUNT_UP_TO)
 
 
 @pages.get("")

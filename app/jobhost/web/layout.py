@@ -28,6 +28,8 @@ class Link(NamedTuple):
     icon: str
     badge: int | None = None
     tone: Tone = "info"
+    or_more: bool = False
+    """Counting stopped at `badge`."""
 
 
 class Section(NamedTuple):
