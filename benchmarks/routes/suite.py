@@ -68,7 +68,6 @@ def measure() -> Iterator[Figure]:
                 for work, times, under in (
                     ("Mail lists and address searches", visit.time(tour.MAIL_SEARCHES), 100),
                     ("Searches for text in mail", visit.time(tour.TEXT_SEARCHES), 200),
-                    ("Searches for two rare letters", visit.time(tour.SHORT_TEXT_SEARCHES), 200),
                     ("Pages and calls that read", visit.time(visit.every_get()), 200),
                     ("Actions", visit.act(), 200),
                     ("Commands", time_commands(installation), None),

@@ -34,9 +34,8 @@ MAIL_SEARCHES = _both_ways(
 )
 TEXT_SEARCHES = _both_ways(
     *("q=order", "q=order+17+has", "q=nothing+like+it", "q=483920", "q=order+5", "q=order&state=cancelled"),
-    *("q=123&tag=receipt", "q=123&to=ops@example.com", "q=99999&to=@example.com"),
+    *("q=123&tag=receipt", "q=123&to=ops@example.com", "q=99999&to=@example.com", "q=zz", "q=q"),
 )
-SHORT_TEXT_SEARCHES = _both_ways("q=zz")
 FILTERED = (
     *("/errors?state=all", "/errors?state=muted", "/errors?project=project-20", "/errors?q=nothing&state=all"),
     *("/errors?cursor=50000", "/errors?q=order+17+not", "/checks?cursor=1900", "/mail/suppressed?address=a"),

@@ -96,7 +96,7 @@ def test_the_index_rules_mail_out_but_not_one_that_is_committed_after_it(mail, h
     host.housekeeping.work()
     store(host, {77: ("Late", "b@y.test")})
 
-    assert candidates(host, "late") == [BLOCK, 77]
+    assert candidates(host, "late") == candidates(host, "y") == [BLOCK, 77]
     assert mail.ids(q="late") == mail.ids(to="@y.test") == [77]
 
 
@@ -126,9 +126,7 @@ def test_the_stored_format_stays_the_same(host):
     host.housekeeping.work()
     with host.database.read() as connection:
         slices = dict(connection.execute(text_slices.select()).all())
-    only_the_absent_id = b"\1".ljust(1024, b"\0")
-    assert sorted(slices) == list(range(1024))
-    assert {id: bits[:2] for id, bits in slices.items() if bits != only_the_absent_id} == {
-        937: b"\x01\x02",
-        525: b"\x01\x02",
-    }
+    assert sorted(slices) == list(range(2048))
+    assert slices.pop(1683) == b"\xff" * 1024  # The line break, which each has.
+    assert [slices.pop(id) for id in (348, 354, 937, 1353, 1418, 1479, 1524, 1549)] == [b"\1\2".ljust(1024, b"\0")] * 8
+    assert set(slices.values()) == {b"\1".ljust(1024, b"\0")}  # The absent id 0.

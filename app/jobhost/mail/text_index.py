@@ -1,8 +1,8 @@
-"""Ruling out most messages before a search for text reads them: a bit-sliced index of trigrams.
+"""Ruling out most messages before a search for text reads them: a bit-sliced index of n-grams.
 
-Messages are grouped by id into blocks, and every three bytes of a text hash to a slice. For each block and slice, a
-row has one bit for each message: set if the message has such a trigram. So a text can only be in messages whose bit is
-set in all of its slices. A missing row rules nothing out, which makes a search right however far the index lags.
+Messages are grouped by id into blocks, and each run of one to three bytes in a text hashes to a slice. For each block
+and slice, a row has one bit for each message: set if the message has such a run. So a text can only be in messages
+whose bit is set in all of its slices. A missing row rules nothing out, so a search is right however far the index lags.
 
 It is built in the background, because FTS5 or pg_trgm would slow each POST, and pg_trgm needs an extension.
 """
@@ -19,14 +19,17 @@ from jobhost.db import Prepared, among, insert_new, now, one_of
 from jobhost.host import Housekeeping
 from jobhost.mail.models import messages, text_slices
 
-# These two are part of the stored format.
+# These three are part of the stored format.
 BLOCK = 8192
-SLICES = 1024
+SLICES = 2048
+GRAM_SIZES = (1, 2, 3)
 
 EVERY_MESSAGE = (1 << BLOCK) - 1
 SETTLED_AFTER = timedelta(minutes=1)
-READ_AT_ONCE = 256
+READ_AT_ONCE = 128
+SLICES_AT_ONCE = 4
 MOST_SLICES_ASKED = 48
+FEW_ENOUGH = 8  # Candidates in a block. Reading them costs less than reading more slices.
 FIRST_GROUP = 500
 WORTH_LISTING = 1 / 16  # Where more of the messages are candidates, it is quicker to read them all.
 
@@ -49,7 +52,7 @@ def places(
     def in_blocks(start: int, stop: int) -> sa.ColumnElement[bool]:  # With two upper bounds, SQLite may seek by either.
         return id_column.between(max(start * BLOCK, span.start), min(stop * BLOCK, span.stop) - 1)
 
-    slices = sorted({each for text in texts for each in _slices(text)})[:MOST_SLICES_ASKED]
+    slices = sorted({each for text in texts for each in _telling_slices(text)})[:MOST_SLICES_ASKED]
     built = _blocks_built(connection) if slices else range(0)
     wanted = range(span.start // BLOCK, span.stop // BLOCK + 1)
     yield in_blocks(built.stop, wanted.stop)
@@ -84,16 +87,24 @@ def is_unused() -> sa.ColumnElement[bool]:
     return ~sa.exists().where(messages.c.id >= first, messages.c.id < first + BLOCK)
 
 
-def _slices(text: str) -> set[int]:
-    data = text.encode()
-    return {zlib.crc32(data[start : start + 3]) % SLICES for start in range(len(data) - 2)}
+def _slices(data: bytes, sizes: Iterable[int]) -> set[int]:
+    return {zlib.crc32(data[at : at + size]) % SLICES for size in sizes for at in range(len(data) - size + 1)}
+
+
+def _telling_slices(text: str) -> set[int]:
+    """The longest grams say the most. Where they are few, shorter ones make up for a slice that all mail shares."""
+    longest = _slices(text.encode(), GRAM_SIZES[-1:])
+    return longest if len(longest) >= SLICES_AT_ONCE else _slices(text.encode(), GRAM_SIZES)
 
 
 def _candidates(connection: sa.Connection, blocks: range, slices: Sequence[int]) -> dict[int, int]:
-    """For each block, newest first, the bits of the messages that are in all of `slices`."""
+    """For each block, newest first, the bits of the messages that `slices` have not ruled out."""
     candidates = dict.fromkeys(reversed(blocks), EVERY_MESSAGE)
-    for row in _rows.run(connection, ids=[block * SLICES + each for block in blocks for each in slices]):
-        candidates[row.id // SLICES] &= int.from_bytes(row.bits, "little")
+    for start in range(0, len(slices), SLICES_AT_ONCE):
+        crowded = [block for block, bits in candidates.items() if bits.bit_count() > FEW_ENOUGH]
+        ids = [block * SLICES + each for block in crowded for each in slices[start : start + SLICES_AT_ONCE]]
+        for row in _rows.run(connection, ids=ids) if ids else ():
+            candidates[row.id // SLICES] &= int.from_bytes(row.bits, "little")
     return candidates
 
 
@@ -139,7 +150,7 @@ def _build(house: Housekeeping, block: int) -> Sequence[bytes]:
             rows = _texts.run(connection, first=first, end=first + READ_AT_ONCE)
         for message, text in rows:
             byte, bit = divmod(message % BLOCK, 8)
-            for number in _slices(text):
+            for number in _slices(text.encode(), GRAM_SIZES):
                 slices[number][byte] |= 1 << bit
             seen |= 1 << message % BLOCK
         if house.stopping.wait(time.monotonic() - began):  # Requests get at least half of the time.
