@@ -1,5 +1,6 @@
 """The shipped gunicorn settings. Jobhost needs none of them, so a config of your own works as well."""
 
+import gc
 import math
 
 from jobhost import logs
@@ -20,3 +21,9 @@ def on_starting(_master: object) -> None:
 
 
 on_reload = on_starting
+
+
+def post_worker_init(_worker: object) -> None:
+    # The loaded app stays for good. Walking it would stop every thread for 50 ms at each full collection.
+    gc.collect()
+    gc.freeze()
