@@ -104,6 +104,11 @@ def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
     return postgresql.insert(table).on_conflict_do_nothing()
 
 
+def count_up_to(connection: sa.Connection, rows: sa.Select[Any], limit: int) -> int:
+    """How many `rows` there are, reading no more than `limit` of them."""
+    return connection.execute(sa.select(sa.func.count()).select_from(rows.limit(limit).subquery())).scalar_one()
+
+
 def plan_afresh(connection: sa.Connection) -> None:
     """For a transaction with a user's filters. PostgreSQL would look for a rare value as it did for common ones."""
     if connection.dialect.name == "postgresql":

@@ -9,7 +9,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from jobhost.alerts import evidence, projects
-from jobhost.db import one_of
+from jobhost.db import count_up_to, one_of
 from jobhost.errors import groups, models
 from jobhost.errors.event import mapping
 from jobhost.errors.groups import GroupQuery
@@ -27,8 +27,7 @@ COUNT_UP_TO = 1000  # Every page pays for this count.
 
 
 def link(connection: sa.Connection) -> Link:
-    some_open = sa.select(models.groups.c.state).where(models.groups.c.state == "open").limit(COUNT_UP_TO)
-    count = connection.scalar(sa.select(sa.func.count()).select_from(some_open.subquery()))
+    count = count_up_to(connection, sa.select(models.groups.c.state).filter_by(state="open"), COUNT_UP_TO)
     return Link("Errors", url("errors.overview"), "bug", count, or_more=count == COUNT_UP_TO)
 
 

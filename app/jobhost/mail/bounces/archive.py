@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, computed_field
 
-from jobhost.db import Database, one_of
+from jobhost.db import Database, count_up_to, one_of
 from jobhost.fields import Line
 from jobhost.mail.evidence import Finding
 from jobhost.mail.models import ReportState, findings, reports
@@ -65,8 +65,7 @@ def source(connection: sa.Connection, report: int) -> bytes:
 
 
 def count_unmatched(connection: sa.Connection) -> int:
-    some = sa.select(reports.c.id).where(reports.c.state == "unmatched").limit(COUNT_UP_TO).subquery()
-    return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+    return count_up_to(connection, sa.select(reports.c.id).where(reports.c.state == "unmatched"), COUNT_UP_TO)
 
 
 def dismiss(database: Database, ids: Sequence[int]) -> int:
