@@ -102,8 +102,10 @@ def _candidates(connection: sa.Connection, blocks: range, slices: Sequence[int])
     candidates = dict.fromkeys(reversed(blocks), EVERY_MESSAGE)
     for start in range(0, len(slices), SLICES_AT_ONCE):
         crowded = [block for block, bits in candidates.items() if bits.bit_count() > FEW_ENOUGH]
+        if not crowded:
+            break
         ids = [block * SLICES + each for block in crowded for each in slices[start : start + SLICES_AT_ONCE]]
-        for row in _rows.run(connection, ids=ids) if ids else ():
+        for row in _rows.run(connection, ids=ids):
             candidates[row.id // SLICES] &= int.from_bytes(row.bits, "little")
     return candidates
 
